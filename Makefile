@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUBS ?= src
+
+.PHONY: install run test check protos constraints
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: install  ## Start the stack, transcribe a bundled dive, and keep serving.
+	$(BIN)/helivox up --demo
+
+test: install
+	$(BIN)/pytest
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+protos: install  ## Regenerate the gRPC stubs after a change under protos/.
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) \
+		--mypy_grpc_out=quiet,only_sync:$(STUBS) protos/helivox/v1/*.proto
+
+constraints:  ## Pin what is installed now.
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > constraints.txt

@@ -1,0 +1,13 @@
+"""Clear audio and transcripts from helium speech."""
+
+import os
+
+# These libraries read their settings as they load, which may be at any import below this one.
+
+# ONNX Runtime and the Hugging Face client report to their makers by default.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Without a cache, the kernel maps and zeroes CTranslate2's buffers anew for every attention layer.
+os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
+# NumPy's matrices here are small, and idle BLAS threads spin on the cores that Whisper needs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

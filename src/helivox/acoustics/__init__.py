@@ -1,0 +1,1 @@
+"""What helium does to a voice, and how to undo it."""

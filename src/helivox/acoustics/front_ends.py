@@ -1,0 +1,86 @@
+"""Front ends: the ways to make an utterance fit for a recogniser that was trained in air."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from helivox.acoustics.envelope import EnvelopeCorrector
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.physspeed import PAPER_SPEED, Schedule, slow_down
+from helivox.audio.samples import SPEECH_RATE, Filter, Resampler, Samples, Seconds, resample
+from helivox.errors import BadInput
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    samples: Samples
+    """At SPEECH_RATE."""
+    shift: float
+    """The factor by which the spectrum was moved down."""
+    stretch: float = 1.0
+    """How many times as long as the original it lasts."""
+
+
+class FrontEnd(ABC):
+    shift: Shift
+    """What the streaming correction undoes, for the speech detector."""
+    max_stretch = 1.0
+
+    def monitor(self, rate: int) -> Filter:
+        """The streaming correction. It keeps the timing, whatever the front end does."""
+        return Filter() if self.shift.is_air else EnvelopeCorrector(rate, self.shift)
+
+    @abstractmethod
+    def correct(self, samples: Samples, rate: int) -> Corrected:
+        """One utterance, for the recogniser."""
+
+    @abstractmethod
+    def for_listening(self, rate: int, duration: Seconds) -> Filter:
+        """The same correction for a recording of `duration`, in pieces and at its own rate."""
+
+
+class Envelope(FrontEnd):
+    def __init__(self, shift: Shift | None) -> None:
+        if shift is None:
+            raise BadInput(
+                "at what depth was this recorded? Give --depth in metres (0 for air) or --shift"
+            )
+        self.shift = shift
+
+    def correct(self, samples: Samples, rate: int) -> Corrected:
+        # Correct first: at depth, 16 kHz would keep only the lowest 3 kHz of the voice.
+        corrected = self.monitor(rate).apply(samples)
+        return Corrected(resample(corrected, rate, SPEECH_RATE), self.shift.factor)
+
+    def for_listening(self, rate: int, duration: Seconds) -> Filter:
+        return self.monitor(rate)
+
+
+class Resampling(FrontEnd):
+    def __init__(self, shift: Shift | None, schedule: Schedule) -> None:
+        self.shift = shift or Shift(schedule.short_speed)
+        # As in the paper, air is left untouched.
+        self._schedule = _fixed(1.0) if self.shift.is_air else schedule
+        self.max_stretch = max(self._schedule.short_speed, self._schedule.long_speed)
+
+    def correct(self, samples: Samples, rate: int) -> Corrected:
+        speed = self._schedule.speed(len(samples) / rate)
+        return Corrected(slow_down(samples, rate, speed), shift=speed, stretch=speed)
+
+    def for_listening(self, rate: int, duration: Seconds) -> Filter:
+        return Resampler(rate / self._schedule.speed(duration), rate)
+
+
+def _fixed(speed: float) -> Schedule:
+    return Schedule(short_speed=speed, long_speed=speed)
+
+
+# Each is made from the shift, the speed and the schedule that the user gave, if any.
+FRONT_ENDS: dict[str, Callable[[Shift | None, float | None, Schedule | None], FrontEnd]] = {
+    "envelope": lambda shift, _, __: Envelope(shift),
+    "physspeed": lambda shift, speed, _: Resampling(
+        shift, _fixed(PAPER_SPEED if speed is None else speed)
+    ),
+    "soft-das": lambda shift, _, schedule: Resampling(shift, schedule or Schedule()),
+    "none": lambda *_: Envelope(Shift()),
+}

@@ -1,0 +1,59 @@
+"""The PRL-DAS paper's front ends: PhysSpeed, and the duration-adaptive speeds (DAS) for it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from helivox.acoustics.gas import MAX_SHIFT
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample
+from helivox.errors import BadInput
+
+PAPER_SPEED = 1.7
+_EPSILON = 0.01  # the sigmoid runs from 1% to 99% across the window (equation 10)
+
+
+def _clip(x: float) -> float:
+    return min(max(x, 0.0), 1.0)
+
+
+# How far the speed has moved from short to long, at position x of the window (0 to 1 inside it).
+SHAPES: dict[str, Callable[[float], float]] = {
+    "binary": lambda x: float(x >= 0.5),
+    "linear": _clip,
+    "smoothstep": lambda x: _clip(x) ** 2 * (3 - 2 * _clip(x)),
+    # Equation 8, written with tanh so that a long utterance cannot overflow it.
+    "sigmoid": lambda x: (1 + math.tanh(math.log((1 - _EPSILON) / _EPSILON) * (x - 0.5))) / 2,
+}
+
+
+def _check_speed(speed: float) -> None:
+    if not 1 <= speed <= MAX_SHIFT:
+        raise BadInput(f"a speed of {speed:g} is outside 1 to {MAX_SHIFT:g}")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The resampling factor as a function of the utterance's duration. Defaults: the paper's."""
+
+    shape: str = "sigmoid"
+    short_speed: float = 1.8
+    long_speed: float = 1.5
+    start: Seconds = 2.0
+    end: Seconds = 4.0
+
+    def __post_init__(self) -> None:
+        if self.shape not in SHAPES:
+            raise BadInput(f"unknown schedule {self.shape!r}; use one of {', '.join(SHAPES)}")
+        _check_speed(self.short_speed)
+        _check_speed(self.long_speed)
+        if not 0 <= self.start < self.end < math.inf:
+            raise BadInput("a schedule's window must start at 0 s or later, and before it ends")
+
+    def speed(self, duration: Seconds) -> float:
+        progress = SHAPES[self.shape]((duration - self.start) / (self.end - self.start))
+        return self.short_speed + (self.long_speed - self.short_speed) * progress
+
+
+def slow_down(samples: Samples, rate: int, speed: float) -> Samples:
+    """PhysSpeed (equation 4): X'(f) = X(speed·f), at SPEECH_RATE and `speed` times as long."""
+    return resample(samples, rate / speed, SPEECH_RATE)

@@ -1,0 +1,57 @@
+"""Writing a recording, in the format that its file name asks for."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+import av
+import numpy as np
+
+from helivox.audio.samples import Samples
+from helivox.errors import BadInput
+
+# suffix: container, codec, and the only rate that the codec takes
+_FORMATS = {
+    ".wav": ("wav", "pcm_s16le", None),
+    ".flac": ("flac", "flac", None),
+    ".mp3": ("mp3", "libmp3lame", 48_000),
+    ".m4a": ("ipod", "aac", 48_000),
+    ".ogg": ("ogg", "libopus", 48_000),
+    ".opus": ("ogg", "libopus", 48_000),
+}
+_LOSSY_BITS_PER_CHANNEL = 128_000  # high, since helium speech reaches 20 kHz
+
+
+def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int) -> None:
+    """Write blocks shaped (channel, time). `path` is replaced only once all is on disk."""
+    suffix = path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise BadInput(f"cannot write {path}: its name must end in one of {', '.join(_FORMATS)}")
+    container_name, codec, fixed_rate = _FORMATS[suffix]
+    options = {"rf64": "auto"} if container_name == "wav" else {}
+    layout = f"{channels}c" if channels <= 8 else f"{channels}C"
+    partial = path.with_name(f".helivox-{secrets.token_hex(4)}.part")
+    try:
+        with partial.open("x+b") as file:
+            with av.open(file, "w", container_name, container_options=options) as container:
+                track = container.add_stream(codec, fixed_rate or rate, layout=layout)
+                assert isinstance(track, av.AudioStream)
+                if fixed_rate:
+                    track.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
+                for block in blocks:
+                    if block.size:
+                        interleaved = np.clip(block.T, -1, 1).reshape(1, -1)
+                        frame = av.AudioFrame.from_ndarray(interleaved, "flt", layout)
+                        frame.sample_rate = rate
+                        container.mux(track.encode(frame))
+                container.mux(track.encode(None))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise BadInput.from_os_error(error, f"cannot write {path}") from error
+    except av.FFmpegError as error:
+        raise BadInput(f"cannot write {channels} channels as {suffix}; use .wav") from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""Transcribing a manifest and scoring the result."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.manifest import Row
+from helivox.scoring.error_rates import Score, score
+from helivox.transcript import DEFAULT_OPTIONS, Options, Segment, Transcriber, transcribe_all
+
+GROUPINGS = ("language", "domain", "kind", "speaker")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    row: Row
+    hypothesis: str = ""
+    failure: str | None = None
+    """Why the row could not be transcribed. It is then left out of the scores."""
+
+
+def condition_for(row: Row, given: Condition) -> Condition:
+    """What the user gave, completed from the row. A row in air is never corrected."""
+    language = given.language or row.language
+    if row.domain == "air" and not row.depth_m:
+        return replace(given, depth_m=0, o2_pct=None, n2_pct=None, shift=None, language=language)
+    if given.depth_m == 0:
+        return replace(given, language=language)
+    o2_pct, n2_pct = (21.0, 79.0) if row.domain == "air" else (row.o2_pct, row.n2_pct)
+    return replace(
+        given,
+        depth_m=row.depth_m if given.depth_m is None else given.depth_m,
+        o2_pct=o2_pct if given.o2_pct is None else given.o2_pct,
+        n2_pct=n2_pct if given.n2_pct is None else given.n2_pct,
+        language=language,
+    )
+
+
+def transcribe_rows(
+    transcriber: Transcriber,
+    rows: Sequence[Row],
+    given: Condition,
+    options: Options = DEFAULT_OPTIONS,
+) -> Iterator[Outcome]:
+    recordings = ((row.audio, condition_for(row, given)) for row in rows)
+    for row, events in zip(rows, transcribe_all(transcriber, recordings, options), strict=True):
+        try:
+            texts = [event.text for event in events if isinstance(event, Segment)]
+        except BadInput as error:
+            yield Outcome(row, failure=str(error))
+        else:
+            yield Outcome(row, " ".join(filter(None, texts)))
+
+
+def report(outcomes: Iterable[Outcome], normalisation: str = "numbers") -> dict[str, Any]:
+    """Totals, totals by group and every row, ready for JSON."""
+    scored: list[tuple[Outcome, Score]] = []
+    failures = []
+    for outcome in outcomes:
+        if outcome.failure:
+            failures.append({**_place(outcome.row), "error": outcome.failure})
+        else:
+            scored.append((outcome, score(outcome.row.text, outcome.hypothesis, normalisation)))
+
+    groups: dict[str, dict[str, Any]] = {}
+    for grouping in GROUPINGS:
+        members = defaultdict(list)
+        for outcome, result in scored:
+            if value := getattr(outcome.row, grouping):
+                members[value].append((outcome, result))
+        groups[f"by_{grouping}"] = {value: _totals(members[value]) for value in sorted(members)}
+    items = [
+        {
+            **_place(o.row),
+            "text": o.row.text,
+            "hypothesis": o.hypothesis,
+            "cer": s.characters.percent,
+        }
+        for o, s in scored
+    ]
+    totals = {"normalisation": normalisation, **_totals(scored)}
+    return {**totals, **groups, "failures": failures, "items": items}
+
+
+def _place(row: Row) -> dict[str, Any]:
+    return {"line": row.line, "audio": str(row.audio)}
+
+
+def _totals(scored: Sequence[tuple[Outcome, Score]]) -> dict[str, Any]:
+    total = sum((result for _, result in scored), Score())
+    return {
+        "rows": len(scored),
+        "cer": total.characters.percent,
+        "wer": total.words.percent,
+        "characters": asdict(total.characters),
+        "words": asdict(total.words),
+        "empty": sum(bool(o.row.text) and not o.hypothesis for o, _ in scored),
+        "invented": sum(bool(o.hypothesis) and not o.row.text for o, _ in scored),
+    }

@@ -1,0 +1,205 @@
+"""Audio in, segments out. The command, the front end and evaluation all run this."""
+
+import queue
+import threading
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, replace
+
+from helivox.audio.decoding import AudioReader, open_audio
+from helivox.audio.samples import Samples, Seconds
+from helivox.audio.sources import Source
+from helivox.condition import Condition
+from helivox.cutting import Cutter, Skipped, Utterance, whole_clips
+from helivox.errors import Cancelled, DeadlineExceeded, HelivoxError
+from helivox.recognition.contract import PATIENCE, Hypothesis, Recogniser, Request
+from helivox.recognition.guards import NOT_SPEECH
+from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
+
+_UTTERANCES_AHEAD = 16  # enough to fill batches; it is what keeps memory flat
+_SURE_OF_LANGUAGE = 0.9
+_WORTH_A_NOTICE: Seconds = 2.0
+_DETECTOR_LAG: Seconds = 0.1
+
+
+class Pipeline:
+    def __init__(self, recogniser: Recogniser, whole: bool = False) -> None:
+        """With `whole`, each channel is one utterance, and there is no detector and no guard."""
+        self._recogniser, self._whole = recogniser, whole
+
+    def transcribe(
+        self, source: Source, condition: Condition, options: Options = DEFAULT_OPTIONS
+    ) -> "Run":
+        return Run(self._recogniser, source, condition, options, self._whole)
+
+
+@dataclass(frozen=True)
+class _Asked:
+    utterance: Utterance
+    request: Request
+    answer: Future[Hypothesis]
+
+
+class Run:
+    """One transcription. A thread cuts and submits ahead, while iterating collects the answers."""
+
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        source: Source,
+        condition: Condition,
+        options: Options,
+        whole: bool,
+    ) -> None:
+        self._recogniser, self._condition, self._options = recogniser, condition, options
+        self._whole = whole
+        self._id = uuid.uuid4().hex
+        self._deadline = None if options.timeout is None else time.monotonic() + options.timeout
+        self._items: queue.SimpleQueue[AudioInfo | Notice | _Asked | Skipped | Exception | None]
+        self._items = queue.SimpleQueue()
+        self._room = threading.Semaphore(_UTTERANCES_AHEAD)
+        self._cancelled = threading.Event()
+        self._unanswered: set[Future[Hypothesis]] = set()
+        self._admitted = False
+        self._languages: dict[int, str] = {}
+        threading.Thread(target=self._read, args=[source], name="cutter", daemon=True).start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self._items.put(Cancelled("the transcription was cancelled"))
+        self._room.release()
+        for answer in self._unanswered.copy():
+            answer.cancel()
+
+    def __iter__(self) -> Iterator[Event]:
+        heard: set[int] = set()
+        noise: dict[int, Seconds] = defaultdict(float)
+        try:
+            while (item := self._items.get(timeout=self._time_left())) is not None:
+                if isinstance(item, Exception):
+                    raise item
+                if isinstance(item, _Asked):
+                    hypothesis, utterance = self._settle(item), item.utterance
+                    self._room.release()
+                    span = utterance.span
+                    if hypothesis.rejection == NOT_SPEECH and not span.certain:
+                        noise[utterance.channel] += span.speech_end - span.speech_start
+                    else:
+                        heard.add(utterance.channel)
+                        yield _segment(utterance, hypothesis)
+                elif isinstance(item, Skipped):
+                    skipped = item.duration + noise[item.channel]
+                    yield from _skip_notice(item.channel, skipped, item.channel in heard)
+                else:
+                    yield item
+        except (queue.Empty, TimeoutError):
+            raise DeadlineExceeded("the deadline passed") from None
+        except CancelledError:
+            raise Cancelled("the transcription was cancelled") from None
+        finally:
+            self.cancel()
+
+    def _read(self, source: Source) -> None:
+        try:
+            self._condition.check()
+            language, hints = self._condition.language_code(), self._condition.hints()
+            options = self._options
+            with open_audio(source, options.raw) as audio:
+                front_ends = self._condition.front_ends(audio.channels, options.channels)
+                self._items.put(AudioInfo(audio.rate, audio.channels))
+                blocks = self._blocks(audio)
+                for item in (
+                    whole_clips(blocks, audio.rate, front_ends)
+                    if self._whole
+                    else Cutter(audio.rate, front_ends, options.live).cut(blocks)
+                ):
+                    if isinstance(item, Utterance):
+                        self._room.acquire()
+                        request = Request(
+                            f"{self._id}:{item.channel}:{item.first_sample}",
+                            item.audio.samples,
+                            language,
+                            hints,
+                            guards=not self._whole,
+                            live=options.live,
+                            model=options.model,
+                        )
+                        self._items.put(_Asked(item, request, self._submit(request)))
+                    else:
+                        self._items.put(item)
+            self._items.put(None)
+        except Exception as error:
+            self._items.put(error)
+
+    def _blocks(self, audio: AudioReader) -> Iterator[Samples]:
+        for block in audio.blocks(0.05 if self._options.live else 2.0):
+            if self._cancelled.is_set():
+                raise CancelledError
+            yield block
+
+    def _submit(self, request: Request) -> Future[Hypothesis]:
+        """A busy pool refuses a new caller at once, but only slows down one that it has let in."""
+        give_up = time.monotonic() + PATIENCE
+        while not self._cancelled.is_set():
+            try:
+                answer = self._recogniser.submit(request, self._deadline)
+            except HelivoxError as error:
+                if not (error.retryable and self._admitted) or time.monotonic() > give_up:
+                    raise
+                self._cancelled.wait(0.1)
+            else:
+                self._admitted = True
+                self._unanswered.add(answer)
+                answer.add_done_callback(self._unanswered.discard)
+                if self._cancelled.is_set():
+                    answer.cancel()
+                return answer
+        raise CancelledError
+
+    def _settle(self, asked: _Asked) -> Hypothesis:
+        """The answer; asked for again in the channel's last language if its own was in doubt."""
+        hypothesis = asked.answer.result(self._time_left())
+        channel = asked.utterance.channel
+        usual = self._languages.get(channel, hypothesis.language)
+        if hypothesis.language_confidence >= _SURE_OF_LANGUAGE:
+            if not hypothesis.rejection:
+                self._languages[channel] = hypothesis.language
+        elif usual != hypothesis.language and hypothesis.rejection != NOT_SPEECH:
+            revised = replace(asked.request, language=usual, revision=1)
+            return self._submit(revised).result(self._time_left())
+        return hypothesis
+
+    def _time_left(self) -> Seconds | None:
+        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+
+
+def _segment(utterance: Utterance, hypothesis: Hypothesis) -> Segment:
+    span = utterance.span
+    start, end = max(span.speech_start - _DETECTOR_LAG, span.start), span.speech_end
+
+    def original(time: Seconds) -> Seconds:
+        return round(min(max(span.start + time / utterance.audio.stretch, start), end), 3)
+
+    return Segment(
+        utterance.channel,
+        round(start, 3),
+        round(end, 3),
+        hypothesis.text,
+        hypothesis.confidence,
+        utterance.audio.shift,
+        hypothesis.language,
+        hypothesis.model,
+        tuple(replace(w, start=original(w.start), end=original(w.end)) for w in hypothesis.words),
+        hypothesis.rejection,
+    )
+
+
+def _skip_notice(channel: int, skipped: Seconds, heard_speech: bool) -> Iterator[Notice]:
+    sound = f"skipped {skipped:.1f} s of sound that did not seem to be speech"
+    if not heard_speech:
+        yield Notice(f"channel {channel}: no speech found; {sound if skipped else 'it is silent'}")
+    elif skipped >= _WORTH_A_NOTICE:
+        yield Notice(f"channel {channel}: {sound}")

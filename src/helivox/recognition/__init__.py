@@ -1,0 +1,1 @@
+"""Whisper: checkpoints, engines, prompts and guards."""

@@ -1,0 +1,63 @@
+"""Finding a Whisper checkpoint, and converting it for CTranslate2 once."""
+
+import hashlib
+import logging
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from helivox.cache import cache_dir
+from helivox.errors import BadInput
+
+DEFAULT_MODEL = "openai/whisper-small"
+_SIZES = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v[23])?(-turbo)?")
+
+log = logging.getLogger(__name__)
+
+
+def model_name(model: str) -> str:
+    """One spelling for each model: a folder's full path, or a name on Hugging Face."""
+    if Path(model).is_dir():
+        return str(Path(model).resolve())
+    if _SIZES.fullmatch(size := model.removeprefix("whisper-")):
+        return f"openai/whisper-{size}"
+    return model
+
+
+def converted_model(model: str) -> Path:
+    """The folder of `model` in CTranslate2's format. Once it is cached, no network is used."""
+    name = model_name(model)
+    identity = name
+    if (folder := Path(name)).is_dir():
+        if (folder / "model.bin").is_file():
+            return folder
+        # A checkpoint that is trained further in place must be converted again.
+        files = sorted(file for file in folder.iterdir() if file.is_file())
+        identity += repr([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+    elif not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        raise BadInput(f"model {model!r} is neither a folder nor a name like {DEFAULT_MODEL}")
+
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
+    target = cache_dir("models") / f"{folder.name}-int8-{digest}"
+    if not target.is_dir():
+        with FileLock(f"{target}.lock"):
+            if not target.is_dir():
+                _convert(name, target)
+    return target
+
+
+def _convert(name: str, target: Path) -> None:
+    log.info("Fetching and converting %s. This happens once.", name)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        output = Path(scratch, "model")
+        # In a process of its own, so that torch and the full-size weights do not stay in memory.
+        command = [sys.executable, "-P", "-m", "helivox.recognition.conversion", name, str(output)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+            raise BadInput(f"cannot load model {name}: {cause}")
+        output.rename(target)

@@ -1,0 +1,55 @@
+"""The steps of Whisper that an engine provides. Everything else is in `whisper`, above it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from helivox.audio.samples import Seconds
+
+Encoded = TypeVar("Encoded")
+
+
+@dataclass(frozen=True)
+class Generation:
+    tokens: list[int]
+    no_speech: float
+    """Whisper's own probability that nobody spoke."""
+
+
+@dataclass(frozen=True)
+class Alignment:
+    boundaries: list[Seconds]
+    """When each token starts, and then when the last one ends."""
+    probabilities: list[float]
+
+
+class Engine(Protocol[Encoded]):
+    """One loaded model. `Encoded` is its encoder's output for one utterance."""
+
+    name: str
+    tokenizer: Tokenizer
+    mel_bands: int
+    multilingual: bool
+    workers: int
+    """How many threads may usefully call it at once."""
+
+    def encode(self, features: Sequence[NDArray[np.float32]]) -> list[Encoded]: ...
+
+    def language_probabilities(self, encoded: Encoded) -> dict[str, float]: ...
+
+    def generate(
+        self,
+        encoded: Sequence[Encoded],
+        prompts: Sequence[list[int]],
+        budgets: Sequence[int],
+        beam: int,
+    ) -> list[Generation]:
+        """Decode a batch whose prompts have one length, each row up to its budget of tokens."""
+
+    def align(
+        self, encoded: Encoded, start: list[int], tokens: list[int], frames: int
+    ) -> Alignment: ...

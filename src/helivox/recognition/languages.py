@@ -1,0 +1,44 @@
+"""Language codes as people give them, and the script that Chinese is written in."""
+
+import re
+from functools import cache
+from typing import Any
+
+import opencc
+from faster_whisper.tokenizer import _LANGUAGE_CODES
+
+from helivox.errors import BadInput
+
+_ALIASES = {"cmn": "zh", "chinese": "zh", "mandarin": "zh", "english": "en", "nb": "no"}
+_TRADITIONAL = {"hant", "tw", "hk", "mo"}
+TRADITIONAL_CHINESE = "zh-Hant"
+
+
+def parse_language(tag: str) -> str:
+    """Whisper's code for a tag such as en, en-GB or cmn-Hans-CN; zh-Hant for Traditional."""
+    code, *details = re.split("[-_]", tag.strip().lower())
+    code = _ALIASES.get(code, code)
+    if code not in _LANGUAGE_CODES:
+        raise BadInput(f"unknown language {tag!r}; give a code such as en or zh")
+    if code == "zh" and "hans" not in details and _TRADITIONAL.intersection(details):
+        return TRADITIONAL_CHINESE
+    return code
+
+
+@cache
+def _converter(direction: str) -> Any:
+    return opencc.OpenCC(direction)
+
+
+def simplified(text: str) -> str:
+    return str(_converter("t2s").convert(text))
+
+
+def in_script(words: list[str], language: str) -> list[str]:
+    """Chinese words in the script asked for. Whisper itself mixes the two."""
+    direction = {"zh": "t2s", TRADITIONAL_CHINESE: "s2t"}.get(language)
+    if direction is None:
+        return words
+    # Converted together, since neighbours decide some characters. The lengths do not change.
+    text = iter(_converter(direction).convert("".join(words)))
+    return ["".join(next(text, "") for _ in word) for word in words]

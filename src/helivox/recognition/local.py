@@ -1,0 +1,114 @@
+"""A recogniser in this process: requests from any thread, gathered into batches."""
+
+import heapq
+import itertools
+import math
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Self
+
+from helivox.errors import BadInput, Cancelled, DeadlineExceeded
+from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.contract import Hypothesis, Request
+from helivox.recognition.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
+
+ENGINES = {"ctranslate2": CTranslate2Engine}
+MAX_BATCH = 8
+
+
+@dataclass(order=True)
+class _Job:
+    rank: tuple[bool, int]
+    request: Request = field(compare=False)
+    deadline: float | None = field(compare=False)
+    answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
+
+
+class LocalRecogniser:
+    """No request waits for company: a batch is whatever queued up during the one before."""
+
+    def __init__(self, whisper: Whisper) -> None:
+        self.model = whisper.engine.name
+        self._whisper = whisper
+        self._waiting: list[_Job] = []
+        self._changed = threading.Condition()
+        self._arrivals = itertools.count()
+        self._closed = False
+        self._workers = [
+            threading.Thread(target=self._work, name="recogniser", daemon=True)
+            for _ in range(whisper.engine.workers)
+        ]
+        for worker in self._workers:
+            worker.start()
+
+    @classmethod
+    def load(
+        cls,
+        model: str = DEFAULT_MODEL,
+        engine: str = "ctranslate2",
+        threads: int | None = None,
+        beam: int = DEFAULT_BEAM,
+    ) -> Self:
+        if engine not in ENGINES:
+            raise BadInput(f"unknown engine {engine!r}; use {', '.join(ENGINES)}")
+        return cls(Whisper(ENGINES[engine](model, threads), beam))
+
+    def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
+        with self._changed:
+            if self._closed:
+                raise Cancelled("the recogniser is closed")
+            job = _Job((not request.live, next(self._arrivals)), request, deadline)
+            heapq.heappush(self._waiting, job)
+            self._changed.notify()
+        return job.answer
+
+    def close(self) -> None:
+        """Drop what is waiting, and let what is running finish."""
+        with self._changed:
+            self._closed = True
+            for job in self._waiting:
+                job.answer.cancel()
+            self._changed.notify_all()
+        for worker in self._workers:
+            worker.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                share = min(MAX_BATCH, math.ceil(len(self._waiting) / len(self._workers)))
+                jobs = [heapq.heappop(self._waiting) for _ in range(share)]
+            self._answer([job for job in jobs if _begin(job)])
+
+    def _answer(self, jobs: list[_Job]) -> None:
+        try:
+            hypotheses = self._whisper.recognise([job.request for job in jobs])
+        except Exception as error:
+            if len(jobs) == 1:
+                jobs[0].answer.set_exception(error)
+            else:  # a bad item must fail alone
+                for job in jobs:
+                    self._answer([job])
+        else:
+            for job, hypothesis in zip(jobs, hypotheses, strict=True):
+                job.answer.set_result(hypothesis)
+
+
+def _begin(job: _Job) -> bool:
+    if not job.answer.set_running_or_notify_cancel():
+        return False
+    if job.deadline is not None and time.monotonic() > job.deadline:
+        job.answer.set_exception(DeadlineExceeded("the deadline passed"))
+        return False
+    return True

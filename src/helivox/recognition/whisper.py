@@ -1,0 +1,179 @@
+"""Recognition above the engine: features, language, prompts, guards and word times."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from faster_whisper.tokenizer import Tokenizer
+
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, to_samples
+from helivox.errors import BadInput
+from helivox.recognition import guards
+from helivox.recognition.checkpoints import model_name
+from helivox.recognition.contract import WINDOW, Hypothesis, Request, Word
+from helivox.recognition.engine import Engine, Generation
+from helivox.recognition.features import FRAMES_PER_SECOND, log_mel
+from helivox.recognition.languages import in_script, simplified
+
+DEFAULT_BEAM = 5
+MAX_HINT_TOKENS = 200
+"""What fits Whisper's 448 positions beside the longest transcript."""
+
+_HOME_LANGUAGES = ("en", "zh")
+_FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
+_LEVEL = 0.02
+
+
+@dataclass(frozen=True)
+class _Row:
+    request: Request
+    encoded: Any
+    language: str
+    language_confidence: float
+    tokenizer: Tokenizer
+    prompt: list[int]
+
+    @property
+    def duration(self) -> Seconds:
+        return len(self.request.samples) / SPEECH_RATE
+
+    @property
+    def budget(self) -> int:
+        return guards.token_budget(self.duration if self.request.guards else WINDOW)
+
+
+class Whisper:
+    """Answers a batch of requests. No answer depends on the others in its batch."""
+
+    def __init__(self, engine: Engine[Any], beam: int = DEFAULT_BEAM) -> None:
+        self.engine = engine
+        self._beam = beam
+
+    def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
+        for request in requests:
+            self._check(request)
+        features = [log_mel(_levelled(r.samples), self.engine.mel_bands) for r in requests]
+        rows = list(map(self._row, requests, self.engine.encode(features)))
+
+        # An engine needs prompts of one length in a batch.
+        groups: dict[int, list[_Row]] = defaultdict(list)
+        for row in rows:
+            groups[len(row.prompt)].append(row)
+        answers: dict[Request, Hypothesis] = {}
+        for group in groups.values():
+            generations = self.engine.generate(
+                [row.encoded for row in group],
+                [row.prompt for row in group],
+                [row.budget for row in group],
+                self._beam,
+            )
+            for row, generation in zip(group, generations, strict=True):
+                answers[row.request] = self._hypothesis(row, generation)
+        return [replace(answers[request], batch_size=len(requests)) for request in requests]
+
+    def _check(self, request: Request) -> None:
+        if request.model and model_name(request.model) != self.engine.name:
+            raise BadInput(f"this recogniser runs {self.engine.name}, not {request.model}")
+        if not self.engine.multilingual and request.language not in (None, "en"):
+            raise BadInput(f"{self.engine.name} knows only English, not {request.language}")
+        if not 0 < len(request.samples) <= WINDOW * SPEECH_RATE:
+            seconds = len(request.samples) / SPEECH_RATE
+            raise BadInput(f"an utterance of {seconds:.1f} s does not fit a {WINDOW:g} s window")
+        if not np.isfinite(request.samples).all():
+            raise BadInput("the audio holds NaN or infinite samples")
+
+    def _row(self, request: Request, encoded: Any) -> _Row:
+        language, confidence = request.language or "en", 1.0
+        if request.language is None and self.engine.multilingual:
+            language, confidence = self._detect_language(encoded)
+        code = language.partition("-")[0]
+        tokenizer = Tokenizer(self.engine.tokenizer, self.engine.multilingual, "transcribe", code)
+        if self.engine.multilingual and not tokenizer.language:
+            raise BadInput(f"{self.engine.name} does not know the language {language}")
+        hints = _hints(tokenizer, request.vocabulary)
+        prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
+        return _Row(request, encoded, language, confidence, tokenizer, prompt)
+
+    def _detect_language(self, encoded: Any) -> tuple[str, float]:
+        odds = {
+            code: probability * (1.0 if code in _HOME_LANGUAGES else _FOREIGN_PRIOR)
+            for code, probability in self.engine.language_probabilities(encoded).items()
+        }
+        language = max(odds, key=odds.__getitem__)
+        return language, odds[language] / sum(odds.values())
+
+    def _hypothesis(self, row: _Row, generation: Generation) -> Hypothesis:
+        tokens = [token for token in generation.tokens if token < row.tokenizer.eot]
+        ran_on = row.request.guards and len(generation.tokens) >= row.budget
+        loop = guards.find_loop(tokens) if ran_on else None
+        words = self._words(row, tokens[: loop.stop] if loop else tokens, loop)
+        text = "".join(word.text for word in words).strip()
+        confidence = float(np.mean([word.confidence for word in words])) if words else 0.0
+        reason = None
+        if row.request.guards:
+            reason = guards.rejection(simplified(text), confidence, generation.no_speech)
+        if ran_on and not loop:
+            reason = reason or "more text than could be spoken"
+        if reason:
+            text, words, confidence = "", (), 0.0
+        words = tuple(replace(word, text=word.text.strip()) for word in words)
+        return Hypothesis(
+            text, words, confidence, row.language, row.language_confidence, self.engine.name, reason
+        )
+
+    def _words(self, row: _Row, tokens: list[int], loop: slice | None) -> tuple[Word, ...]:
+        """Each with the space before it, if it has one."""
+        if not tokens:
+            return ()
+        frames = max(to_samples(row.duration, FRAMES_PER_SECOND), 2)
+        aligned = self.engine.align(row.encoded, row.tokenizer.sot_sequence, tokens, frames)
+        probabilities = np.array(aligned.probabilities)
+        if loop:  # how often it was really said is unknown
+            probabilities[loop] = 0
+
+        texts: list[str] = []
+        spans: list[slice] = []
+        end = 0
+        for text, piece in zip(*row.tokenizer.split_to_word_tokens(tokens), strict=True):
+            start, end = end, end + len(piece)
+            text = text.replace("\ufffd", "")  # a character whose other tokens never came
+            if texts and _continues(texts[-1], text):
+                texts[-1] += text
+                if any(character.isalnum() for character in text):
+                    spans[-1] = slice(spans[-1].start, end)
+            elif text.strip():
+                texts.append(text)
+                spans.append(slice(start, end))
+        times = aligned.boundaries
+        return tuple(
+            Word(text, times[span.start], times[span.stop], float(probabilities[span].mean()))
+            for text, span in zip(in_script(texts, row.language), spans, strict=True)
+        )
+
+
+def _levelled(samples: Samples) -> Samples:
+    """Every utterance at one loudness, since Whisper's features are not relative."""
+    return samples * np.float32(_LEVEL / max(float(samples.std()), 1e-6))
+
+
+def _hints(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> list[int]:
+    """The vocabulary as earlier speech: as many whole entries, from the first, as there is room."""
+    tokens: list[int] = []
+    for entry in vocabulary:
+        # Control tokens are dropped, so that a hint such as "<|translate|>" stays a hint.
+        more = [token for token in tokenizer.encode(f" {entry},") if token < tokenizer.eot]
+        if len(tokens) + len(more) > MAX_HINT_TOKENS:
+            break
+        tokens += more
+    return [tokenizer.sot_prev, *tokens] if tokens else []
+
+
+def _continues(word: str, piece: str) -> bool:
+    """Whether `piece` is the punctuation after `word`, or more of the same number or Latin word."""
+    if piece.startswith(" "):
+        return False
+    if not any(character.isalnum() for character in piece):
+        return True
+    return word[-1].isascii() and word[-1] not in "?!;" and piece[0].isascii()

@@ -1,0 +1,94 @@
+"""One recording in, another out, in flat memory: unscrambling and simulating."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from helivox.acoustics.bandwidth import narrowness, occupied_hz
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.simulator import simulator
+from helivox.audio.decoding import AudioReader, open_audio
+from helivox.audio.encoding import write_audio
+from helivox.audio.samples import Filter, Samples, Seconds
+from helivox.condition import Condition
+from helivox.errors import BadInput, DamagedAudio
+
+Progress = Callable[[Seconds], None]
+"""Is told the duration of each block that was read."""
+
+_OPENING_BLOCKS = 10  # of a second; past any schedule's window, and enough to judge the band
+
+
+def unscramble(
+    source: Path, target: Path, condition: Condition, progress: Progress | None = None
+) -> list[str]:
+    """Write the corrected recording, with the same rate and channels, and return any notices."""
+    with open_audio(source) as audio:
+        rewrite = _Rewrite(source, target, audio, progress)
+        front_ends = condition.front_ends(audio.channels).values()
+        if len({front_end.max_stretch for front_end in front_ends}) > 1:
+            raise BadInput("resampling stretches time, so it cannot leave one channel in air")
+        blocks = rewrite.blocks()
+        opening = np.concatenate(list(itertools.islice(blocks, _OPENING_BLOCKS)), axis=1)
+        duration = opening.shape[1] / audio.rate
+        filters = [front_end.for_listening(audio.rate, duration) for front_end in front_ends]
+        rewrite.write(itertools.chain([opening], blocks), filters, audio.rate)
+    notices = (
+        narrowness(occupied_hz(samples, audio.rate), front_end.shift)
+        for samples, front_end in zip(opening, front_ends, strict=True)
+    )
+    return list(filter(None, notices))[:1]
+
+
+def simulate(
+    source: Path,
+    target: Path,
+    shift: Shift,
+    rate: int = 48_000,
+    noise_dbfs: float = -55.0,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> None:
+    with open_audio(source) as audio:
+        rewrite = _Rewrite(source, target, audio, progress)
+        filters = [
+            simulator(audio.rate, shift, rate, noise_dbfs, seed + channel)
+            for channel in range(audio.channels)
+        ]
+        rewrite.write(rewrite.blocks(), filters, rate)
+
+
+class _Rewrite:
+    """What can be read of a damaged recording is written, and then the damage is reported."""
+
+    def __init__(
+        self, source: Path, target: Path, audio: AudioReader, progress: Progress | None
+    ) -> None:
+        if target.exists() and target.samefile(source):
+            raise BadInput("the output would replace the original; give it another name")
+        self._target, self._audio, self._progress = target, audio, progress
+        self._damage: DamagedAudio | None = None
+
+    def blocks(self) -> Iterator[Samples]:
+        block = None
+        try:
+            for block in self._audio.blocks():
+                yield block
+                if self._progress:
+                    self._progress(block.shape[1] / self._audio.rate)
+        except DamagedAudio as error:
+            if block is None:
+                raise
+            self._damage = error
+
+    def write(self, blocks: Iterable[Samples], filters: Sequence[Filter], rate: int) -> None:
+        def filtered() -> Iterator[Samples]:
+            for block in blocks:
+                yield np.stack([f.push(row) for f, row in zip(filters, block, strict=True)])
+            yield np.stack([f.flush() for f in filters])
+
+        write_audio(self._target, filtered(), rate, len(filters))
+        if self._damage:
+            raise DamagedAudio(f"{self._damage}; what could be read is in {self._target}")
