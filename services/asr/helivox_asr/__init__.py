@@ -1,0 +1,1 @@
+"""The recognition pool: a Ray Serve application that answers the utterances in Redis."""

@@ -1,0 +1,139 @@
+"""Moving work from Redis to the replicas, and their answers back."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Protocol
+
+from redis import RedisError
+
+from helivox.cluster.consumer import STREAMS, Work, WorkQueue
+from helivox.errors import HelivoxError
+from helivox.recognition.contract import Hypothesis, Request
+from helivox_asr import metrics
+
+MAX_DELIVERIES = 3
+IN_FLIGHT = 24
+"""For each priority. It keeps batches full, and leaves the rest in Redis for other pools."""
+
+_UPKEEP_S = 0.1
+_RETRY_S = 1.0
+
+Step = Callable[[], Awaitable[None]]
+
+log = logging.getLogger(__name__)
+
+
+class Replicas(Protocol):
+    async def model(self) -> str:
+        """Returns only while a replica is able to work."""
+
+    async def recognise(self, request: Request) -> Hypothesis | HelivoxError:
+        """Raises if the replica itself failed."""
+
+
+class Dispatch:
+    def __init__(self, queue: WorkQueue, replicas: Replicas) -> None:
+        self._queue, self._replicas = queue, replicas
+        self._running: dict[Work, asyncio.Task[None]] = {}
+        self._finished = asyncio.Event()
+
+    async def run(self) -> None:
+        steps: list[Step] = [self._take_abandoned, self._hold, self._announce]
+        steps += [partial(self._take, stream) for stream in STREAMS]
+        try:
+            async with asyncio.TaskGroup() as loops:
+                for step in steps:
+                    loops.create_task(self._repeat(step))
+        finally:
+            for task in self._running.values():
+                task.cancel()
+
+    async def _repeat(self, step: Step) -> None:
+        while True:
+            try:
+                await self._queue.prepare()
+                while True:
+                    await step()
+            except RedisError as error:
+                log.warning("Redis failed: %s", error)
+                await asyncio.sleep(_RETRY_S)
+
+    async def _take(self, stream: str) -> None:
+        room = IN_FLIGHT - sum(work.stream == stream for work in self._running)
+        if room <= 0:
+            self._finished.clear()
+            await self._finished.wait()
+        elif works := await self._queue.take(stream, room):
+            for work in works:
+                metrics.WAIT_SECONDS.observe(max(time.time() - work.queued_at, 0))
+            await self._start(works)
+
+    async def _take_abandoned(self) -> None:
+        # One at a time, so that an utterance that kills its replica takes no others with it again.
+        work = await self._queue.take_abandoned()
+        if work is None or work in self._running:
+            await asyncio.sleep(_RETRY_S)
+        elif tasks := await self._start([work]):
+            await asyncio.wait(tasks)
+
+    async def _start(self, works: list[Work]) -> list[asyncio.Task[None]]:
+        unwanted = await self._drop_unwanted(works)
+        started = {
+            work: asyncio.create_task(self._answer(work), name=work.ticket)
+            for work in works
+            if work not in unwanted
+        }
+        self._running |= started
+        for work, task in started.items():
+            task.add_done_callback(partial(self._forget, work))
+        return list(started.values())
+
+    def _forget(self, work: Work, _: asyncio.Task[None]) -> None:
+        del self._running[work]
+        self._finished.set()
+
+    async def _answer(self, work: Work) -> None:
+        try:
+            answer: Hypothesis | HelivoxError
+            if work.deliveries > MAX_DELIVERIES:
+                answer = HelivoxError(f"recognition failed {MAX_DELIVERIES} times on one utterance")
+            else:
+                with metrics.ANSWER_SECONDS.time():
+                    answer = await self._replicas.recognise(work.request())
+            await self._queue.finish(work, answer)
+        except Exception:
+            # Not acknowledged and no longer held, so it will be taken again.
+            log.exception("Utterance %s was not answered.", work.ticket)
+            metrics.UTTERANCES.labels("retried").inc()
+        else:
+            if isinstance(answer, Hypothesis):
+                metrics.BATCH_SIZE.observe(answer.batch_size)
+            outcome = "answered" if isinstance(answer, Hypothesis) else "failed"
+            metrics.UTTERANCES.labels(outcome).inc()
+
+    async def _hold(self) -> None:
+        await self._drop_unwanted(list(self._running))
+        await asyncio.sleep(_UPKEEP_S)
+
+    async def _drop_unwanted(self, works: list[Work]) -> list[Work]:
+        unwanted = await self._queue.hold(works)
+        for work in unwanted:
+            if task := self._running.get(work):
+                task.cancel()
+            await self._queue.finish(work, None)
+            metrics.UTTERANCES.labels("withdrawn").inc()
+        return unwanted
+
+    async def _announce(self) -> None:
+        for stream in STREAMS:
+            metrics.QUEUED.labels(stream.rpartition(":")[2]).set(await self._queue.length(stream))
+        try:
+            model = await self._replicas.model()
+        except Exception as error:
+            log.warning("No replica is ready: %s", error)
+        else:
+            await self._queue.announce(model)
+        await asyncio.sleep(_RETRY_S)

@@ -1,0 +1,1 @@
+"""What the services share: settings, the work queue, access control and metrics."""
