@@ -1,0 +1,3 @@
+from helivox_cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""`helivox unscramble` and `helivox simulate`: one recording in, one out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from helivox.errors import BadInput
+from helivox_cli import console
+from helivox_cli import options as opt
+
+if TYPE_CHECKING:
+    from helivox.audio.samples import Seconds
+    from helivox.rewriting import Progress
+
+
+def unscramble(
+    source: opt.Input,
+    target: opt.Output,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    air_channels: opt.AirChannels = None,
+    front_end: opt.FrontEnd = None,
+    speed: opt.Speed = None,
+    schedule: opt.Schedule = None,
+) -> None:
+    """Correct a recording of helium speech, for listening."""
+    from helivox import rewriting
+
+    condition = opt.condition(depth, o2, n2, shift, air_channels, front_end, speed, schedule)
+    condition.check()
+    with _progress(source) as progress:
+        for message in rewriting.unscramble(opt.source(source), target, condition, progress):
+            console.notice(f"{source}: {message}")
+
+
+def simulate(
+    source: opt.Input,
+    target: opt.Output,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    rate: Annotated[
+        int, typer.Option(metavar="HZ", min=8_000, max=192_000, help="The output's sample rate.")
+    ] = 48_000,
+    noise: Annotated[
+        float, typer.Option(metavar="DBFS", min=-200, max=0, help="The level of the hiss.")
+    ] = -55.0,
+    seed: Annotated[int, typer.Option(min=0, help="For the hiss.")] = 0,
+) -> None:
+    """Make simulated helium speech from speech in air."""
+    from helivox import rewriting
+
+    gas = opt.condition(depth, o2, n2, shift).gas_shift()
+    if gas is None:
+        raise BadInput("what depth should be simulated? Give --depth in metres")
+    with _progress(source) as progress:
+        rewriting.simulate(opt.source(source), target, gas, rate, noise, seed, progress)
+
+
+@contextmanager
+def _progress(source: Path) -> Iterator["Progress"]:
+    from helivox.audio.decoding import estimate_duration
+
+    with console.progress() as bar:
+        task = bar.add_task(console.printable(source.name), total=estimate_duration(source))
+
+        def advance(duration: "Seconds") -> None:
+            bar.advance(task, duration)
+
+        try:
+            yield advance
+        except BadInput as error:
+            raise BadInput(f"{source}: {error}") from None

@@ -1,0 +1,95 @@
+"""`helivox evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from helivox.errors import BadInput
+from helivox_cli import console
+from helivox_cli import options as opt
+
+
+def evaluate(
+    manifest: Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print every figure and hypothesis as JSON.")
+    ] = False,
+    normalisation: Annotated[
+        str, typer.Option(metavar="NAME", help='numbers ("14" equals "fourteen") or paper.')
+    ] = "numbers",
+    whole_clips: Annotated[
+        bool, typer.Option("--whole-clips", help="No speech detector and no guards, as in papers.")
+    ] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The manifest's, if it is not UTF-8.")
+    ] = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    front_end: opt.FrontEnd = None,
+    speed: opt.Speed = None,
+    schedule: opt.Schedule = None,
+    language: opt.Language = None,
+    vocabulary: opt.Vocabulary = None,
+    model: opt.Model = None,
+    engine: opt.Engine = "ctranslate2",
+    server: opt.Server = None,
+    tls: opt.Tls = False,
+) -> None:
+    """Measure error rates on labelled recordings."""
+    from helivox.evaluation import condition_for, report, transcribe_rows
+    from helivox.manifest import read_manifest
+    from helivox.scoring.normalisation import NORMALISATIONS
+    from helivox.transcript import Options
+
+    opt.choice("--normalisation", normalisation, NORMALISATIONS)
+    given = opt.condition(
+        depth, o2, n2, shift, None, front_end, speed, schedule, language, vocabulary
+    )
+    rows = read_manifest(manifest, encoding)
+    for row in rows:
+        try:
+            condition_for(row, given).check()
+        except BadInput as error:
+            raise BadInput(f"{manifest}: line {row.line}: {error}") from None
+
+    with (
+        opt.transcriber(server, tls, model, engine, whole_clips) as transcriber,
+        console.progress() as bar,
+    ):
+        outcomes = transcribe_rows(
+            transcriber, rows, given, Options(model=model if server else None)
+        )
+        result = report(bar.track(outcomes, len(rows), description="Scoring"), normalisation)
+    for failure in result["failures"]:
+        console.failure("{}: line {line}: {audio}: {error}".format(manifest, **failure))
+    if as_json:
+        console.result(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
+    else:
+        Console(markup=False, emoji=False, highlight=False).print(_table(result))
+    raise typer.Exit(int(bool(result["failures"])))
+
+
+def _table(result: dict[str, Any]) -> Table:
+    from helivox.evaluation import GROUPINGS
+
+    table = Table("", box=None, pad_edge=False)
+    for heading in "rows", "CER %", "WER %", "sub", "del", "ins", "empty", "invented":
+        table.add_column(heading, justify="right")
+    lines = {"all": result}
+    for grouping in GROUPINGS:
+        if len(groups := result[f"by_{grouping}"]) > 1:
+            lines |= {f"{grouping} {name}": totals for name, totals in groups.items()}
+    for name, totals in lines.items():
+        rates = ("-" if totals[rate] is None else f"{totals[rate]:.1f}" for rate in ("cer", "wer"))
+        edits = (
+            totals["characters"][kind] for kind in ("substitutions", "deletions", "insertions")
+        )
+        cells = totals["rows"], *rates, *edits, totals["empty"], totals["invented"]
+        table.add_row(console.printable(name), *map(str, cells))
+    return table

@@ -1,0 +1,62 @@
+"""The entry point: the table of commands, and how failures end the program."""
+
+import io
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from helivox.errors import HelivoxError
+from helivox_cli import console
+from helivox_cli.convert import simulate, unscramble
+from helivox_cli.evaluate import evaluate
+from helivox_cli.serve import serve, up
+from helivox_cli.transcribe import transcribe
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in transcribe, unscramble, simulate, evaluate, up, serve:
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        console.result(f"helivox {version('helivox')}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def helivox(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Clear audio and transcripts from saturation divers' helium speech."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.basicConfig(handlers=[console.Notices()])
+    for package in "helivox", "helivox_cli", "helivox_frontend", "helivox_asr":
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="helivox")
+    except HelivoxError as error:
+        console.failure(str(error))
+        status = 1
+    except SystemExit as end:
+        status = int(end.code or 0)
+    if status:
+        # Threads may still be inside Whisper or waiting on a pipe, and must not hold up the exit.
+        logging.shutdown()
+        sys.stderr.flush()
+        os._exit(status)

@@ -1,0 +1,135 @@
+"""The flags that several commands share, and the objects that they stand for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from helivox.errors import BadInput
+
+if TYPE_CHECKING:
+    from helivox.condition import Condition
+    from helivox.transcript import Transcriber
+
+
+def _option(panel: str, flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+def _dive(flag: str, metavar: str, text: str) -> Any:
+    return _option("The dive", flag, metavar, text)
+
+
+def _recognition(flag: str, metavar: str, text: str) -> Any:
+    return _option("Recognition", flag, metavar, text)
+
+
+Depth = Annotated[
+    float | None,
+    _dive("--depth", "M", "Metres. With no gas: air at 0, else heliox at 0.4 bar of oxygen."),
+]
+O2 = Annotated[float | None, _dive("--o2", "PCT", "Oxygen in the mix, in per cent.")]
+N2 = Annotated[float | None, _dive("--n2", "PCT", "Nitrogen in the mix. The rest is helium.")]
+Shift = Annotated[
+    float | None, _dive("--shift", "K", "How far the formants rose. Overrides depth and gas.")
+]
+AirChannels = Annotated[
+    list[int] | None,
+    _dive("--air-channel", "N", "A channel that needs no correction. May be repeated."),
+]
+FrontEnd = Annotated[
+    str | None, _dive("--front-end", "NAME", "envelope (the default), physspeed, soft-das or none.")
+]
+Speed = Annotated[float | None, _dive("--speed", "S", "physspeed's factor; 1.7 by default.")]
+Schedule = Annotated[
+    str | None,
+    _dive(
+        "--schedule", "SHAPE", "For soft-das: sigmoid (the default), smoothstep, linear, binary."
+    ),
+]
+Language = Annotated[
+    str | None, _recognition("--language", "CODE", "Such as en, zh or zh-Hant. Else detected.")
+]
+Vocabulary = Annotated[
+    list[str] | None,
+    _recognition("--vocabulary", "WORDS", "Words to expect, with commas. May be repeated."),
+]
+Model = Annotated[
+    str | None,
+    _recognition(
+        "--model", "NAME_OR_DIR", "A Whisper checkpoint; openai/whisper-small by default."
+    ),
+]
+Engine = Annotated[str, _recognition("--engine", "NAME", "ctranslate2.")]
+Server = Annotated[
+    str | None, _recognition("--server", "HOST:PORT", "Ask a running stack, not a local model.")
+]
+Tls = Annotated[
+    bool, typer.Option("--tls", help="Use TLS to the server.", rich_help_panel="Recognition")
+]
+Input = Annotated[Path, typer.Argument(metavar="IN", help="A recording; - is standard input.")]
+Output = Annotated[
+    Path, typer.Argument(metavar="OUT", help="A .wav, .flac, .mp3, .m4a, .ogg or .opus file.")
+]
+
+
+def condition(
+    depth: float | None,
+    o2: float | None,
+    n2: float | None,
+    shift: float | None,
+    air_channels: list[int] | None = None,
+    front_end: str | None = None,
+    speed: float | None = None,
+    schedule: str | None = None,
+    language: str | None = None,
+    vocabulary: list[str] | None = None,
+) -> "Condition":
+    from helivox.acoustics import physspeed
+    from helivox.condition import Condition
+
+    return Condition(
+        *(depth, o2, n2, shift, language, front_end, speed),
+        schedule=physspeed.Schedule(schedule) if schedule else None,
+        vocabulary=tuple(
+            word for words in vocabulary or () for word in re.split("[,，、\n]", words)
+        ),
+        air_channels=tuple(air_channels or ()),
+    )
+
+
+def choice(flag: str, value: str, table: dict[str, Any]) -> str:
+    if value not in table:
+        raise BadInput(f"{flag} {value!r} is not one of {', '.join(table)}")
+    return value
+
+
+def source(path: Path) -> Path:
+    return Path("/dev/stdin") if str(path) == "-" else path
+
+
+@contextmanager
+def transcriber(
+    server: str | None, tls: bool, model: str | None, engine: str, whole: bool = False
+) -> Iterator["Transcriber"]:
+    from helivox.cluster.settings import Settings
+
+    settings = Settings.load(model=model)
+    if server:
+        from helivox.client import Client
+
+        if whole:
+            raise BadInput("--whole-clips works only in-process, without --server")
+        with Client(server, settings.key, tls, settings.tls_ca) as client:
+            yield client
+    else:
+        from helivox.pipeline import Pipeline
+        from helivox.recognition.checkpoints import DEFAULT_MODEL
+        from helivox.recognition.local import LocalRecogniser
+
+        recogniser = LocalRecogniser.load(settings.model or DEFAULT_MODEL, engine, settings.threads)
+        yield Pipeline(recogniser, whole)
+        recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

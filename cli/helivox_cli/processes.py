@@ -1,0 +1,76 @@
+"""Child processes that are restarted if they die, and that never outlive their parent."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_GRACE_S = 15
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+class Child:
+    def __init__(
+        self, name: str, command: Sequence[str], log: Path, env: Mapping[str, str], stdin: str = ""
+    ) -> None:
+        self.name, self.log = name, log
+        self._command, self._env, self._stdin = command, env, stdin
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=self._env,
+                text=True,
+                start_new_session=True,  # Ctrl-C reaches the parent alone, which stops all in order
+                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            )
+        assert self._process.stdin
+        with suppress(BrokenPipeError), self._process.stdin as stdin:
+            stdin.write(self._stdin)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def last_words(self) -> str:
+        return self.log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+
+    def stop(self) -> None:
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_S)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of any descendant whose own parent dies, so that none can be lost."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def end_descendants(keep: Sequence[Child] = ()) -> None:
+    """Kill and reap this process's descendants, but for the `keep` and theirs."""
+    kept = {child.pid for child in keep}
+    while strays := [child for child in psutil.Process().children() if child.pid not in kept]:
+        for stray in strays:  # their own children are adopted, and go in the next round
+            with suppress(psutil.NoSuchProcess, ChildProcessError):
+                stray.kill()
+                os.waitpid(stray.pid, 0)
