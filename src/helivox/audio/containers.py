@@ -1,6 +1,8 @@
 """What FFmpeg does not report about a container: false lengths, cut ends and misread layouts."""
 
+import re
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from helivox.errors import BadInput
@@ -9,6 +11,7 @@ OGG_PAGE_BYTES = 65_307
 """The largest page that Ogg allows."""
 
 _OGG_HEADER_BYTES = 27
+_LARGEST_TAG_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,16 @@ def wav_layout(head: bytes) -> WavLayout | None:
 def _is_placeholder(size: int) -> bool:
     """Programs that write to a pipe put zero, or about the largest size that fits."""
     return size == 0 or any(abs(size - limit) <= 2**16 for limit in (2**31, 2**32, 2**63, 2**64))
+
+
+def mp3_end(peek: Callable[[int], bytes]) -> int | None:
+    """The byte at which an MP3's Xing header says that its frames end, if it has one."""
+    start, head = 0, peek(10)
+    if head.startswith(b"ID3") and len(head) == 10:  # the tag's size has seven bits to a byte
+        start = 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
+    frame = peek(min(start, _LARGEST_TAG_BYTES) + 64)[start:]
+    header = re.match(rb"(?s)\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", frame)
+    return start + int.from_bytes(header[1]) if header else None
 
 
 def ends_inside_ogg_page(tail: bytes) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import av
 import numpy as np
 
-from helivox.audio.containers import OGG_PAGE_BYTES, ends_inside_ogg_page, wav_layout
+from helivox.audio.containers import OGG_PAGE_BYTES, ends_inside_ogg_page, mp3_end, wav_layout
 from helivox.audio.samples import Samples, Seconds, silence, to_samples
 from helivox.audio.sources import ByteStream, Source
 from helivox.errors import BadInput, DamagedAudio
@@ -84,6 +84,9 @@ class AudioReader:
         if not head:
             raise self._bytes.failure or BadInput("the recording is empty")
         self._wav = None if raw else wav_layout(head)
+        self._promised_bytes = self._wav.data_end if self._wav else None
+        if not raw and not self._wav:
+            self._promised_bytes = mp3_end(self._bytes.peek)
         self._is_mp4 = not raw and head[4:8] == b"ftyp"
         try:
             self._container = resources.enter_context(self._open(raw, resources))
@@ -122,7 +125,8 @@ class AudioReader:
             shutil.copyfileobj(self._bytes, file)
             file.seek(0)
         elif self._wav and not self._wav.chunks_follow:
-            options["ignore_length"] = "1"
+            # A recorder that lost power leaves more samples than its header admits.
+            options["ignore_length"], self._bytes.may_end_at = "1", self._wav.data_end
         encoding = raw.encoding if raw else None
         container: av.container.InputContainer = av.open(
             file, "r", encoding, container_options=options, metadata_errors="replace"
@@ -207,8 +211,8 @@ class AudioReader:
             raise DamagedAudio(f"the file is damaged or truncated at {self._damaged_at:.1f} s")
 
     def _is_truncated(self, length: Seconds) -> bool:
-        if self._container.format.name == "wav":
-            return bool(self._wav and self._bytes.position < (self._wav.data_end or 0))
+        if self._container.format.name in ("wav", "mp3"):
+            return self._bytes.position < (self._promised_bytes or 0)
         if self._container.format.name == "ogg":
             return ends_inside_ogg_page(self._bytes.tail)
         # FFmpeg cannot see the file's size, so a duration is the header's word and no estimate.

@@ -29,6 +29,8 @@ def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int)
     if suffix not in _FORMATS:
         raise BadInput(f"cannot write {path}: its name must end in one of {', '.join(_FORMATS)}")
     container_name, codec, fixed_rate = _FORMATS[suffix]
+    if fixed_rate and channels > 2:  # these codecs would mix them, or take one for a subwoofer
+        raise BadInput(f"cannot write {channels} channels as {suffix}; use .wav")
     options = {"rf64": "auto"} if container_name == "wav" else {}
     layout = f"{channels}c" if channels <= 8 else f"{channels}C"
     partial = path.with_name(f".helivox-{secrets.token_hex(4)}.part")
@@ -39,11 +41,13 @@ def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int)
                 assert isinstance(track, av.AudioStream)
                 if fixed_rate:
                     track.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
+                written = 0
                 for block in blocks:
                     if block.size:
                         interleaved = np.clip(block.T, -1, 1).reshape(1, -1)
                         frame = av.AudioFrame.from_ndarray(interleaved, "flt", layout)
-                        frame.sample_rate = rate
+                        frame.sample_rate, frame.pts = rate, written
+                        written += frame.samples
                         container.mux(track.encode(frame))
                 container.mux(track.encode(None))
             file.flush()

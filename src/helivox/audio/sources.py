@@ -1,6 +1,7 @@
 """The bytes of a recording, from a file, a pipe or memory."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -11,6 +12,7 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | Iterable[bytes]
 """A path, a whole file in memory, or its pieces in order."""
 
 CHUNK_BYTES = 256 * 1024
+_NO_MORE_SAMPLES = re.compile(rb"\0?(\Z|TAG|ID3|id3 |LIST)")
 
 
 def chunks_of(source: Source) -> Iterator[bytes]:
@@ -39,6 +41,8 @@ class ByteStream:
         self.position = 0
         self.tail = b""
         self.failure: Exception | None = None
+        self.may_end_at: int | None = None
+        """A position at which reading ends if only padding or a tag follows."""
         self._tail_bytes = tail_bytes
         self._chunks = chunks_of(source)
         self._buffer = bytearray()
@@ -49,6 +53,10 @@ class ByteStream:
         return bytes(self._buffer[:size])
 
     def read(self, size: int = CHUNK_BYTES) -> bytes:
+        if self.may_end_at is not None and self.position < self.may_end_at:
+            size = min(size, self.may_end_at - self.position)
+        elif self.position == self.may_end_at and _NO_MORE_SAMPLES.match(self.peek(5)):
+            return b""
         if not self._buffer:
             self._fill()
         data = bytes(self._buffer[:size])

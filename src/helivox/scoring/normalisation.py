@@ -26,6 +26,7 @@ def numbers(text: str) -> list[str]:
         text = _chinese_in_digits(text)
     token = rf"[{_HAN}]|(?<![^\s{_HAN}])-(?=\d)|\d+(?:\.\d+)?|%|[^\W\d_{_HAN}]+"
     spaced = " ".join(re.findall(rf"\d+(?:st|nd|rd|th|s)\b|{token}", text)).replace("- ", "-")
+    spaced = re.sub(r"(?<=\b\d) (?=\d\b)", "", spaced)  # digits read one by one, as in words
     # The English normaliser leaves "one" as a word, even in "one.5".
     return re.findall(token, re.sub(r"\bone\b", "1", _english_in_digits()(spaced)))
 

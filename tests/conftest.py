@@ -1,0 +1,83 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import redis
+
+from helivox.cluster.settings import Settings
+from helivox.pipeline import Pipeline
+from helivox.recognition.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.whisper import Whisper
+from helivox_cli.programs import find_program
+from helivox_cli.stack import free_port, start_redis
+from tests.support import MODEL, wait_until
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The corpus and the format collection, which are not part of the repository."""
+    folder = Path(os.environ.get("HELIVOX_TEST_DATA", Path(__file__).parents[2] / "shared"))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no test data in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return CTranslate2Engine(MODEL)
+
+
+@pytest.fixture(scope="session")
+def whisper(engine):
+    return Whisper(engine)
+
+
+@pytest.fixture(scope="session")
+def recogniser(whisper):
+    with LocalRecogniser(whisper) as recogniser:
+        yield recogniser
+
+
+@pytest.fixture(scope="session")
+def pipeline(recogniser):
+    return Pipeline(recogniser)
+
+
+@pytest.fixture(scope="session")
+def ffmpeg():
+    program = find_program("ffmpeg")
+
+    def run(*arguments):
+        command = [program, "-v", "error", "-nostdin", *map(str, arguments)]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+    return run
+
+
+class RedisServer:
+    def __init__(self, folder):
+        (folder / "logs").mkdir()
+        self.child, self.url = start_redis(Settings(data_dir=folder), free_port())
+        self.client = redis.Redis.from_url(self.url, protocol=2)
+        wait_until(self._answers)
+
+    def restart(self):
+        self.child.stop()
+        self.child.start()
+        wait_until(self._answers)
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    yield server
+    server.client.close()
+    server.child.stop()

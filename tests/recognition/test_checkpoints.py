@@ -1,0 +1,41 @@
+import subprocess
+
+import pytest
+from transformers import AutoTokenizer, WhisperForConditionalGeneration
+
+from helivox.errors import BadInput
+from helivox.recognition.checkpoints import converted_model
+from helivox.recognition.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.languages import parse_language
+from helivox.recognition.whisper import Whisper
+from tests.support import MODEL, request
+
+
+def test_a_model_is_converted_once_under_all_its_names(engine, monkeypatch):
+    monkeypatch.delattr(subprocess, "run")
+    assert converted_model("tiny") == converted_model("whisper-tiny") == converted_model(MODEL)
+
+
+def test_a_checkpoint_folder_works_and_is_converted_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("HELIVOX_CACHE_DIR", str(tmp_path / "cache"))
+    folder = tmp_path / "tuned"
+    WhisperForConditionalGeneration.from_pretrained(MODEL).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained(folder)
+    assert "bell" in Whisper(CTranslate2Engine(str(folder))).recognise([request()])[0].text
+
+    (folder / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(BadInput, match="it is a bert model, not Whisper"):
+        converted_model(str(folder))
+
+
+def test_a_mistyped_folder_is_not_looked_for_on_the_network():
+    with pytest.raises(BadInput, match="neither a folder nor a name"):
+        converted_model("./no/such/folder")
+
+
+@pytest.mark.parametrize(
+    ("tag", "code"),
+    [("EN-gb", "en"), ("zh_CN", "zh"), ("cmn-Hans-HK", "zh"), ("zh-TW", "zh-Hant"), ("de", "de")],
+)
+def test_language_tags(tag, code):
+    assert parse_language(tag) == parse_language(code) == code

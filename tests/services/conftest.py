@@ -1,0 +1,11 @@
+import pytest
+
+from tests.support import Up
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    """Real Redis, Ray Serve and whisper-tiny, as `make run` starts them."""
+    with Up(tmp_path_factory.mktemp("stack"), "--demo") as up:
+        up.wait_for("Still serving")
+        yield up

@@ -1,0 +1,143 @@
+"""Helpers that tests share."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+
+from helivox import samples
+from helivox.audio.decoding import read_audio
+from helivox.audio.samples import SPEECH_RATE, resample
+from helivox.manifest import read_manifest
+from helivox.recognition.contract import Request
+from helivox.scoring.error_rates import score
+from helivox.transcript import Notice, Segment
+from helivox_cli.stack import free_port
+
+MODEL = "openai/whisper-tiny"
+RATE = 48_000
+HELIVOX = str(Path(sys.executable).with_name("helivox"))
+TEXTS = {row.audio.stem: row.text for row in read_manifest(samples.MANIFEST)}
+DIVE = TEXTS["dive-200m"]
+
+
+def sample_path(name):
+    return samples.FOLDER / f"{name}.opus"
+
+
+def sample(name):
+    return read_audio(sample_path(name))[0][0]
+
+
+def request(name="one", start=0.0, end=4.0, **settings):
+    """A piece of the dive in air; by default its first sentence."""
+    audio = resample(sample("dive-air")[round(start * RATE) : round(end * RATE)], RATE, SPEECH_RATE)
+    return Request(name, audio, **settings)
+
+
+def save(path, *channels, rate=RATE, subtype="PCM_16"):
+    soundfile.write(path, np.stack(channels, axis=1), rate, subtype)
+    return path
+
+
+def noise(seconds, level=0.05, rate=RATE):
+    return (level * np.random.default_rng(0).standard_normal(round(seconds * rate))).astype("f4")
+
+
+def segments(events):
+    return [event for event in events if isinstance(event, Segment)]
+
+
+def notices(events):
+    return [event.message for event in events if isinstance(event, Notice)]
+
+
+def text_of(events):
+    return " ".join(segment.text for segment in segments(events))
+
+
+def cer(reference, hypothesis):
+    return score(reference, hypothesis).characters.percent
+
+
+def wait_until(condition, timeout=120):
+    """The time-out only ends a hang; it measures nothing."""
+    give_up = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def environment(**settings):
+    clean = {k: v for k, v in os.environ.items() if not k.startswith("HELIVOX_") or "CACHE" in k}
+    given = {f"HELIVOX_{name.upper()}": str(value) for name, value in settings.items()}
+    return clean | {"HELIVOX_MODEL": MODEL} | given
+
+
+def helivox(*arguments, stdin=None, **settings):
+    command = [HELIVOX, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, env=environment(**settings))
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+class Up:
+    """A real `helivox up`, on free ports."""
+
+    def __init__(self, folder, *arguments, **settings):
+        self.ports = {
+            name: free_port() for name in ("speech_port", "http_port", "asr_metrics_port")
+        }
+        self.address = f"127.0.0.1:{self.ports['speech_port']}"
+        self._output = folder / "output.txt"
+        with self._output.open("wb") as output:
+            self.process = subprocess.Popen(
+                [HELIVOX, "up", "--data-dir", folder, *arguments],
+                stdout=output,
+                stderr=output,
+                env=environment(**self.ports, **settings),
+                start_new_session=True,
+            )
+
+    def __enter__(self):
+        try:
+            self.wait_for("is ready")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.interrupt()
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.output or self.process.poll() is not None, timeout=400)
+        assert text in self.output
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def find(self, words):
+        for process in self.descendants():
+            with suppress(psutil.Error):
+                if words in " ".join(process.cmdline()):
+                    return process
+        return None
+
+    def interrupt(self):
+        """Ctrl-C, as a terminal sends it."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(90)

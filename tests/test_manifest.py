@@ -1,0 +1,73 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.evaluation import condition_for
+from helivox.manifest import Row, read_manifest
+
+CLEAN = 'audio,text,depth_m,o2_pct\nclips/a.wav,"全部停止, stop",200,1.5\n'
+
+
+def read(folder, content, **options):
+    path = folder / "manifest.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [replace(row, line=0) for row in read_manifest(path, **options)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "audio;text;depth_m;o2_pct\nclips\\a.wav;全部停止, stop;200;1,5\n",
+        "sep=;\nAudio;Text;Depth (m);O2 %\nclips/a.wav;全部停止, stop;200 m;1,5 %\n",
+        "audio\ttext\tdepth_m\to2_pct\t\nclips/a.wav\t全部停止, stop\t200\t1.5\t\n",
+        "Dive 14, audio and text,,\n,,,\n" + CLEAN + "\n,,,\n",
+        'O2_PCT, TEXT, notes, AUDIO, DEPTH_M\n1.5, "全部停止, stop", x, clips/a.wav , 200.0\n',
+        json.dumps({"audio": "clips/a.wav", "text": "全部停止, stop", "depth_m": 200, "o2_pct": 1.5}),
+    ],
+)
+def test_a_manifest_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
+    expected = Row(0, tmp_path / "clips" / "a.wav", "全部停止, stop", depth_m=200, o2_pct=1.5)
+    assert read(tmp_path, content) == [expected]
+
+
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
+def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
+    with pytest.raises(BadInput, match=r"not UTF-8.*--encoding"):
+        read(tmp_path, CLEAN.encode(encoding))
+    assert read(tmp_path, CLEAN.encode(encoding), encoding=encoding) == read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no header row"),
+        ("file,text\na.wav,go\n", "columns audio and text"),
+        ("audio,text\n", "no recordings"),
+        ("audio,text,text\na.wav,go,no\n", "two 'text' columns"),
+        ("audio,text\na.wav,go\nb.wav,no, stop\n", "line 3: more cells than columns"),
+        ('audio,text\na.wav,"go\nb.wav,stop\n', "line 2: a quotation mark is not closed"),
+        ("audio,text\n,go\n", "line 2: it names no audio"),
+        ("audio,text,depth_m\na.wav,go,600 ft\n", "line 2: depth_m is '600 ft'"),
+        ("audio,text,domain\na.wav,go,water\n", "line 2: domain is 'water'"),
+        ("audio,text,language\na.wav,go,xx\n", "line 2: unknown language"),
+        ('{"audio": "a.wav", "text": "go"}\n{"audio": "b.wav"}\n', "line 2: it has no 'text'"),
+        ('{"audio": "a.wav",\n', "line 1: JSON Lines"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_its_line(tmp_path, content, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(tmp_path, content)
+
+
+def test_flags_override_a_row_but_air_is_never_corrected(tmp_path):
+    helium = Row(1, tmp_path, "", language="zh", depth_m=100, o2_pct=21)
+    assert condition_for(helium, Condition()) == Condition(100, 21, language="zh")
+    assert condition_for(helium, Condition(50, language="en")) == Condition(50, 21, language="en")
+    air = Row(1, tmp_path, "", domain="air")
+    assert condition_for(air, Condition(200, 2, shift=2.5)).gas_shift().is_air
