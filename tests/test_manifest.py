@@ -28,7 +28,9 @@ def read(folder, content, **options):
         "audio\ttext\tdepth_m\to2_pct\t\nclips/a.wav\t全部停止, stop\t200\t1.5\t\n",
         "Dive 14, audio and text,,\n,,,\n" + CLEAN + "\n,,,\n",
         'O2_PCT, TEXT, notes, AUDIO, DEPTH_M\n1.5, "全部停止, stop", x, clips/a.wav , 200.0\n',
-        json.dumps({"audio": "clips/a.wav", "text": "全部停止, stop", "depth_m": 200, "o2_pct": 1.5}),
+        json.dumps(
+            {"audio": "clips/a.wav", "text": "全部停止, stop", "depth_m": 200, "o2_pct": 1.5}
+        ),
     ],
 )
 def test_a_manifest_as_people_save_it_reads_like_a_clean_one(tmp_path, content):

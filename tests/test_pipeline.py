@@ -1,6 +1,5 @@
 import csv
 import itertools
-import threading
 import tracemalloc
 from concurrent.futures import Future
 from dataclasses import replace
@@ -216,20 +215,11 @@ def test_a_truncated_recording_gives_its_words_before_the_error(pipeline, tmp_pa
 
 def test_a_doubtful_language_follows_the_channel_and_a_sure_one_does_not():
     languages = {1: ("zh", 1.0), 2: ("en", 0.6), 3: ("en", 0.99), 4: ("zh", 1.0)}
-    everything_cut = threading.Event()
-
-    class Slow(Scripted):
-        def submit(self, request, deadline=None):
-            future = super().submit(request, deadline)
-            if len(self.requests) == 3:
-                everything_cut.set()
-            return future
-
-    recogniser = Slow(
+    recogniser = Scripted(
         lambda n: replace(HEARD, language=languages[n][0], language_confidence=languages[n][1])
     )
     events = Pipeline(recogniser).transcribe(DIVE_200M, DEEP)
-    everything_cut.wait()
+    wait_until(lambda: len(recogniser.futures) == 3)
     assert [segment.language for segment in segments(events)] == ["zh", "zh", "en"]
     assert (recogniser.requests[3].id, recogniser.requests[3].language) == (
         recogniser.requests[1].id,

@@ -66,7 +66,8 @@ class Condition:
 
     def hints(self) -> tuple[str, ...]:
         hints, room = [], MAX_VOCABULARY_CHARACTERS
-        for entry in filter(None, (" ".join(entry.split()) for entry in self.vocabulary)):
+        entries = filter(None, (" ".join(entry.split()) for entry in self.vocabulary))
+        for entry in dict.fromkeys(entries):  # Whisper would carry on with a repeated one
             if (room := room - len(entry)) < 0:
                 break
             hints.append(entry)

@@ -11,7 +11,7 @@ from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulator import simulator
 from helivox.audio.decoding import AudioReader, open_audio
 from helivox.audio.encoding import write_audio
-from helivox.audio.samples import Filter, Samples, Seconds
+from helivox.audio.samples import Filter, Samples, Seconds, silence
 from helivox.condition import Condition
 from helivox.errors import BadInput, DamagedAudio
 
@@ -84,11 +84,20 @@ class _Rewrite:
             self._damage = error
 
     def write(self, blocks: Iterable[Samples], filters: Sequence[Filter], rate: int) -> None:
-        def filtered() -> Iterator[Samples]:
-            for block in blocks:
-                yield np.stack([f.push(row) for f, row in zip(filters, block, strict=True)])
-            yield np.stack([f.flush() for f in filters])
-
-        write_audio(self._target, filtered(), rate, len(filters))
+        write_audio(self._target, _filtered(blocks, filters), rate, len(filters))
         if self._damage:
             raise DamagedAudio(f"{self._damage}; what could be read is in {self._target}")
+
+
+def _filtered(blocks: Iterable[Samples], filters: Sequence[Filter]) -> Iterator[Samples]:
+    """Each channel through its filter. Their delays differ, so the quicker ones wait."""
+    ahead = [silence(0)] * len(filters)
+    for block in blocks:
+        ahead = [
+            np.concatenate([held, stage.push(row)])
+            for held, stage, row in zip(ahead, filters, block, strict=True)
+        ]
+        ready = min(map(len, ahead))
+        yield np.stack([row[:ready] for row in ahead])
+        ahead = [row[ready:] for row in ahead]
+    yield np.stack([np.append(held, f.flush()) for held, f in zip(ahead, filters, strict=True)])

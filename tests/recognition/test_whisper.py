@@ -62,9 +62,9 @@ def test_an_answer_does_not_depend_on_its_batch(whisper):
 
 
 def test_a_hint_changes_the_spelling(whisper):
-    plain, hinted = whisper.recognise([request(), request(vocabulary=("worksite", "Bell"))])
-    assert "worksite" not in plain.text
-    assert "worksite" in hinted.text
+    plain, hinted = whisper.recognise([request(), request(vocabulary=("the Belle",))])
+    assert "the bell " in plain.text
+    assert "the Belle " in hinted.text
 
 
 def test_thousands_of_hints_and_control_tokens_are_harmless(whisper):
@@ -88,7 +88,7 @@ def test_the_engine_stops_at_exactly_the_budget_so_a_loop_is_seen(engine):
     [
         (" Depth is 1, 2," + " 7," * 200, "Depth is 1, 2, 7"),
         (" Come up on the load." * 50, "Come up on the load."),
-        ("收到" + "了" * 200, "收到了"),
+        ("收到" + "啊" * 200, "收到啊"),
     ],
 )
 def test_a_loop_is_cut_and_shown_as_doubtful(engine, written, kept):

@@ -63,8 +63,8 @@ class CTranslate2Engine:
                 _batch([encoded[row] for row in rows]),
                 [prompts[row] for row in rows],
                 beam_size=beam,
-                # It writes min(max_length / 2, max_length - prompt) tokens at most.
-                max_length=max(2 * budget, len(prompts[0]) + budget),
+                # It writes min(max_length / 2, max_length - prompt + 1) tokens at most.
+                max_length=max(2 * budget, len(prompts[0]) + budget - 1),
                 return_no_speech_prob=True,
             )
             for row, result in zip(rows, results, strict=True):
