@@ -1,9 +1,19 @@
-"""What the benchmarks share: their arguments, the corpus and Markdown tables."""
+"""What the benchmarks share: arguments, the corpus, tables, timing and a stack."""
 
 import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import timeit
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from helivox.cluster.settings import Settings
 from helivox.manifest import Row, read_manifest
+from helivox_cli.stack import Stack, free_port, prepare
 
 CONDITIONS = ("shallow", "paper", "deep", "deepest")
 LANGUAGES = ("en", "zh")
@@ -29,3 +39,27 @@ def print_header(*names: str) -> None:
     print()
     print_row(*names)
     print("|" + "---|" * len(names))
+
+
+def seconds(work: Callable[[], object], runs: int = 1) -> float:
+    """The median wall time."""
+    return statistics.median(timeit.repeat(work, "gc.enable()", repeat=runs, number=1))
+
+
+def command(*words: object) -> list[str]:
+    return [sys.executable, "-m", "helivox_cli", *map(str, words)]
+
+
+def helivox(*words: object) -> str:
+    return subprocess.run(command(*words), check=True, capture_output=True, text=True).stdout
+
+
+@contextmanager
+def stack(model: str) -> Iterator[str]:
+    """What `helivox up` starts, on free ports. Gives the speech API's address."""
+    ports = {name: free_port() for name in ("speech_port", "http_port", "asr_metrics_port")}
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings.load(model=model, data_dir=folder, **ports)
+        prepare(settings)
+        with Stack(settings, threading.Event()).running():
+            yield settings.address(settings.speech_port)

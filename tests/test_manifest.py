@@ -24,6 +24,7 @@ def read(folder, content, **options):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "audio;text;depth_m;o2_pct\nclips\\a.wav;全部停止, stop;200;1,5\n",
+        "audio;text;depth_m;o2_pct\nclips/a.wav;全部停止, stop;２００;１．５％\n",
         "sep=;\nAudio;Text;Depth (m);O2 %\nclips/a.wav;全部停止, stop;200 m;1,5 %\n",
         "audio\ttext\tdepth_m\to2_pct\t\nclips/a.wav\t全部停止, stop\t200\t1.5\t\n",
         "Dive 14, audio and text,,\n,,,\n" + CLEAN + "\n,,,\n",
@@ -36,6 +37,11 @@ def read(folder, content, **options):
 def test_a_manifest_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     expected = Row(0, tmp_path / "clips" / "a.wav", "全部停止, stop", depth_m=200, o2_pct=1.5)
     assert read(tmp_path, content) == [expected]
+
+
+def test_a_cell_may_have_several_lines(tmp_path):
+    (row,) = read(tmp_path, 'audio,text\na.wav,"Stop.\nNo gas, no gas"\n')
+    assert row.text == "Stop.\nNo gas, no gas"
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
@@ -54,6 +60,7 @@ def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
         ("audio,text,text\na.wav,go,no\n", "two 'text' columns"),
         ("audio,text\na.wav,go\nb.wav,no, stop\n", "line 3: more cells than columns"),
         ('audio,text\na.wav,"go\nb.wav,stop\n', "line 2: a quotation mark is not closed"),
+        pytest.param('audio,text\na.wav,"go\n' + "b.wav,stop\n" * 20_000, "not closed", id="long"),
         ("audio,text\n,go\n", "line 2: it names no audio"),
         ("audio,text,depth_m\na.wav,go,600 ft\n", "line 2: depth_m is '600 ft'"),
         ("audio,text,domain\na.wav,go,water\n", "line 2: domain is 'water'"),

@@ -17,7 +17,7 @@ from helivox.evaluation import report, transcribe_rows
 from helivox.manifest import read_manifest
 from helivox.pipeline import Pipeline
 from helivox.recognition.contract import Hypothesis
-from helivox.transcript import Options, Segment
+from helivox.transcript import Options
 from tests.support import (
     DIVE,
     RATE,
@@ -160,7 +160,7 @@ def test_memory_does_not_grow_with_the_recording():
 def test_no_speech_gives_no_text_and_says_what_was_skipped(pipeline, audio, said):
     events = list(pipeline.transcribe(audio.tobytes(), DEEP, FLOATS))
     assert not segments(events)
-    assert said in notices(events)[0]
+    assert said in notices(events)[-1]
 
 
 def test_speech_that_a_guard_rejects_is_marked_not_dropped(dive):
@@ -169,6 +169,16 @@ def test_speech_that_a_guard_rejects_is_marked_not_dropped(dive):
     assert [(s.start, s.rejection) for s in found] == [
         (s.start, "probably not speech") for s in segments(dive)
     ]
+
+
+def test_a_doubtful_sound_that_a_guard_rejects_is_reported_with_its_time():
+    rejected = replace(HEARD, text="", rejection="probably not speech")
+    audio = noise(5, 0.001)
+    audio[2 * RATE : 3 * RATE] += 0.2 * np.sign(np.sin(np.arange(RATE, dtype="f4") / 60))
+    pipeline = Pipeline(Scripted(lambda _: rejected))
+    events = list(pipeline.transcribe(audio.tobytes(), Condition(0), FLOATS))
+    assert not segments(events)
+    assert "a sound at 2.0 s was not understood" in notices(events)[0]
 
 
 def test_channels_are_transcribed_apart_and_come_in_order(pipeline, tmp_path):
@@ -272,9 +282,15 @@ def test_breathing_and_noise_give_no_words(pipeline, shared, depth_m):
     assert result["invented"] <= 1
 
 
+def test_hints_are_not_heard_in_noise(pipeline, shared):
+    rows = read_manifest(shared / "corpus" / "train" / "nonspeech.csv")
+    hinted = replace(DEEP, language="en", vocabulary=("mayday", "no gas", "all stop", "bailout"))
+    assert report(transcribe_rows(pipeline, rows, hinted))["invented"] == 0
+
+
 def test_real_mandarin_is_detected_and_written_in_simplified_characters(pipeline, shared):
-    rows = read_manifest(shared / "corpus" / "dev" / "zh-deep.csv")[:8]
-    found = [event for row in rows for event in pipeline.transcribe(row.audio, DEEP)]
-    assert {event.language for event in found if isinstance(event, Segment)} == {"zh"}
+    rows = read_manifest(shared / "corpus" / "dev" / "zh-air.csv")[:8]
+    found = [event for row in rows for event in pipeline.transcribe(row.audio, Condition(0))]
+    assert {segment.language for segment in segments(found)} == {"zh"}
     assert not set(text_of(found)) & set("們這個經現為業國會對發說時")
-    assert cer("".join(row.text for row in rows), text_of(found)) < 85
+    assert cer("".join(row.text for row in rows), text_of(found)) < 60

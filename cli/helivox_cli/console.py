@@ -1,8 +1,8 @@
 """Standard error: notices, failures and progress. Standard output is for results alone."""
 
 import logging
+import os
 import re
-import sys
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -24,8 +24,13 @@ def failure(message: str) -> None:
 
 
 def result(text: str) -> None:
-    sys.stdout.write(text)
-    sys.stdout.flush()
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        raise  # the reader has had enough, and the command ends quietly
+    except OSError as error:
+        failure(f"cannot write the results: {error.strerror}")
+        raise SystemExit(1) from None
 
 
 def progress() -> Progress:
@@ -39,7 +44,7 @@ def progress() -> Progress:
         transient=True,
         disable=not _errors.is_terminal,
         # Results must pass above the bar if they share its terminal, and be left alone otherwise.
-        redirect_stdout=sys.stdout.isatty(),
+        redirect_stdout=os.isatty(1),
     )
 
 

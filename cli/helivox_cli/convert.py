@@ -1,7 +1,9 @@
 """`helivox unscramble` and `helivox simulate`: one recording in, one out."""
 
+import os
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +35,7 @@ def unscramble(
 
     condition = opt.condition(depth, o2, n2, shift, air_channels, front_end, speed, schedule)
     condition.check()
-    with _progress(source) as progress:
+    with _rewriting(source, target) as progress:
         for message in rewriting.unscramble(opt.source(source), target, condition, progress):
             console.notice(f"{source}: {message}")
 
@@ -59,15 +61,26 @@ def simulate(
     gas = opt.condition(depth, o2, n2, shift).gas_shift()
     if gas is None:
         raise BadInput("what depth should be simulated? Give --depth in metres")
-    with _progress(source) as progress:
+    with _rewriting(source, target) as progress:
         rewriting.simulate(opt.source(source), target, gas, rate, noise, seed, progress)
 
 
 @contextmanager
-def _progress(source: Path) -> Iterator["Progress"]:
+def _rewriting(source: Path, target: Path) -> Iterator["Progress"]:
     from helivox.audio.decoding import estimate_duration
+    from helivox.audio.encoding import partial_path
 
     with console.progress() as bar:
+
+        def abandon(number: int, _: object) -> None:
+            """Ends the program here, since an exception would be lost inside FFmpeg."""
+            with suppress(OSError):
+                partial_path(target).unlink()
+            bar.stop()
+            os._exit(128 + number)
+
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, abandon)
         task = bar.add_task(console.printable(source.name), total=estimate_duration(source))
 
         def advance(duration: "Seconds") -> None:

@@ -1,6 +1,7 @@
 """`helivox evaluate`."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,6 +67,13 @@ def evaluate(
             transcriber, rows, given, Options(model=model if server else None)
         )
         result = report(bar.track(outcomes, len(rows), description="Scoring"), normalisation)
+    lines = defaultdict(list)
+    for item in result["items"]:
+        for notice in item["notices"] if item["text"] else ():
+            lines[notice].append(item["line"])
+    for notice, (first, *more) in lines.items():
+        others = f" and {len(more)} more" if more else ""
+        console.notice(f"{manifest}: line {first}{others}: {notice}")
     for failure in result["failures"]:
         console.failure("{}: line {line}: {audio}: {error}".format(manifest, **failure))
     if as_json:

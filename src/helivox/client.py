@@ -79,6 +79,8 @@ class Call:
             yield pb.StreamingRecognizeRequest(streaming_config=first)
             for chunk in chunks_of(source):
                 yield pb.StreamingRecognizeRequest(audio=chunk)
+        except ValueError as error:  # a value that its field cannot hold
+            self._failure = BadInput(str(error))
         except Exception as error:
             self._failure = error
 

@@ -29,6 +29,12 @@ class Condition:
     air_channels: tuple[int, ...] = ()
     """Channels, from 1, that carry air or unscrambled speech and must not be corrected."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.vocabulary, str):
+            raise BadInput("the vocabulary must be a sequence of words or phrases, not one string")
+        if any("\ud800" <= character <= "\udfff" for character in "".join(self.vocabulary)):
+            raise BadInput("the vocabulary is not UTF-8 text")
+
     def gas_shift(self) -> Shift | None:
         """None if neither a depth nor a shift is known."""
         if self.depth_m is None:

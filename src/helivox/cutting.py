@@ -104,7 +104,8 @@ class Cutter:
                 self._history.forget_before(to_samples(settled, self._rate))
                 yield from self._release(math.inf if self._live else settled)
         except DamagedAudio:
-            yield from self._finish()
+            # The damage explains a channel on which nothing was heard.
+            yield from (x for x in self._finish() if not isinstance(x, Skipped) or x.duration)
             raise
         yield from self._finish()
 

@@ -9,7 +9,14 @@ from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.manifest import Row
 from helivox.scoring.error_rates import Score, score
-from helivox.transcript import DEFAULT_OPTIONS, Options, Segment, Transcriber, transcribe_all
+from helivox.transcript import (
+    DEFAULT_OPTIONS,
+    Notice,
+    Options,
+    Segment,
+    Transcriber,
+    transcribe_all,
+)
 
 GROUPINGS = ("language", "domain", "kind", "speaker")
 
@@ -20,6 +27,7 @@ class Outcome:
     hypothesis: str = ""
     failure: str | None = None
     """Why the row could not be transcribed. It is then left out of the scores."""
+    notices: tuple[str, ...] = ()
 
 
 def condition_for(row: Row, given: Condition) -> Condition:
@@ -48,11 +56,13 @@ def transcribe_rows(
     recordings = ((row.audio, condition_for(row, given)) for row in rows)
     for row, events in zip(rows, transcribe_all(transcriber, recordings, options), strict=True):
         try:
-            texts = [event.text for event in events if isinstance(event, Segment)]
+            heard = list(events)
         except BadInput as error:
             yield Outcome(row, failure=str(error))
         else:
-            yield Outcome(row, " ".join(filter(None, texts)))
+            texts = (event.text for event in heard if isinstance(event, Segment) and event.text)
+            notices = tuple(event.message for event in heard if isinstance(event, Notice))
+            yield Outcome(row, " ".join(texts), notices=notices)
 
 
 def report(outcomes: Iterable[Outcome], normalisation: str = "numbers") -> dict[str, Any]:
@@ -78,6 +88,7 @@ def report(outcomes: Iterable[Outcome], normalisation: str = "numbers") -> dict[
             "text": o.row.text,
             "hypothesis": o.hypothesis,
             "cer": s.characters.percent,
+            "notices": o.notices,
         }
         for o, s in scored
     ]

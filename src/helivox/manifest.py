@@ -1,6 +1,7 @@
 """A list of recordings with what was said in them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,13 +42,13 @@ def read_manifest(path: Path, encoding: str | None = None) -> list[Row]:
 def _row(line: int, cells: Cells, folder: Path) -> Row:
     if not cells["audio"]:
         raise BadInput("it names no audio file")
-    language = cells.get("language")
+    language = _setting(cells, "language")
     return Row(
         line,
         folder / cells["audio"].replace("\\", "/"),
         cells["text"],
         cells.get("speaker") or None,
-        parse_language(language) if language else None,
+        None if language.lower() in ("", "auto") else parse_language(language),
         _choice(cells, "kind", "character", "word", "sentence"),
         _choice(cells, "domain", "air", "heliox"),
         cells.get("pair") or None,
@@ -57,17 +58,22 @@ def _row(line: int, cells: Cells, folder: Path) -> Row:
     )
 
 
+def _setting(cells: Cells, name: str) -> str:
+    """A Chinese keyboard types full-width letters and digits."""
+    return unicodedata.normalize("NFKC", cells.get(name, ""))
+
+
 def _choice(cells: Cells, name: str, *allowed: str) -> str | None:
-    value = cells.get(name, "").lower()
+    value = _setting(cells, name).lower()
     if value and value not in allowed:
         raise BadInput(f"{name} is {cells[name]!r}; use {', '.join(allowed)}")
     return value or None
 
 
 def _number(cells: Cells, name: str, unit: str) -> float | None:
-    if not (cell := cells.get(name, "")):
+    if not (cell := _setting(cells, name)):
         return None
-    # A comma can only be decimal here, since no depth or percentage reaches the thousands.
+    # A comma is taken as decimal, since no dive has reached a thousand metres.
     digits = cell.removesuffix(unit).strip().replace(",", ".")
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", digits):
         raise BadInput(f"{name} is {cell!r}, which is not a number")

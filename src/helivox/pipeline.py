@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 import uuid
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
@@ -76,7 +75,6 @@ class Run:
 
     def __iter__(self) -> Iterator[Event]:
         heard: set[int] = set()
-        noise: dict[int, Seconds] = defaultdict(float)
         try:
             while (item := self._items.get(timeout=self._time_left())) is not None:
                 if isinstance(item, Exception):
@@ -84,15 +82,17 @@ class Run:
                 if isinstance(item, _Asked):
                     hypothesis, utterance = self._settle(item), item.utterance
                     self._room.release()
+                    heard.add(utterance.channel)
                     span = utterance.span
                     if hypothesis.rejection == NOT_SPEECH and not span.certain:
-                        noise[utterance.channel] += span.speech_end - span.speech_start
+                        yield Notice(
+                            f"channel {utterance.channel}: a sound at {span.speech_start:.1f} s "
+                            "was not understood, and may not be speech"
+                        )
                     else:
-                        heard.add(utterance.channel)
                         yield _segment(utterance, hypothesis)
                 elif isinstance(item, Skipped):
-                    skipped = item.duration + noise[item.channel]
-                    yield from _skip_notice(item.channel, skipped, item.channel in heard)
+                    yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
                     yield item
         except (queue.Empty, TimeoutError):
@@ -107,7 +107,7 @@ class Run:
             self._condition.check()
             language, hints = self._condition.language_code(), self._condition.hints()
             options = self._options
-            with open_audio(source, options.raw) as audio:
+            with open_audio(source, options.raw, options.live) as audio:
                 front_ends = self._condition.front_ends(audio.channels, options.channels)
                 self._items.put(AudioInfo(audio.rate, audio.channels))
                 blocks = self._blocks(audio)

@@ -38,13 +38,16 @@ def read_table(
     """Each row that is not blank, with its line number. Names are in lower case, with `_`."""
     text = read_text(path, encoding)
     try:
-        rows = _json_rows(text) if text.lstrip().startswith("{") else _csv_rows(text, required)
+        is_json = re.match(r"\s*(\[\s*)?\{", text)
+        rows = _json_rows(text) if is_json else _csv_rows(text, required)
         for line, cells in rows:
             if missing := [name for name in required if name not in cells]:
                 raise BadInput(f"line {line}: it has no {missing[0]!r}")
             yield line, cells
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+    except csv.Error:
+        raise BadInput(f"{path}: a cell is too long; is a quotation mark not closed?") from None
 
 
 def _name(heading: str) -> str:
@@ -78,7 +81,8 @@ def _csv_rows(text: str, required: Collection[str]) -> Iterator[tuple[int, Cells
             raise BadInput(
                 f"line {line}: more cells than columns; quote text that has {delimiter!r}"
             )
-        if any(cell.count("\n") and delimiter in cell.partition("\n")[2] for cell in row):
+        # A cell may have several lines, but not ones that look like rows.
+        if any(re.search(rf"\n[^\n]*\.\w{{3,4}}\s*([{delimiter}]|$)", cell) for cell in row):
             raise BadInput(f"line {line}: a quotation mark is not closed on its line")
         if any(cells) and list(map(_name, cells)) != names:
             yield line, dict(zip(names, cells, strict=False))

@@ -22,6 +22,8 @@ FORMATS = {
     "index-last.m4a": ["-b:a", "256k"],
     "index-first.m4a": ["-b:a", "256k", "-movflags", "+faststart"],
     "a.aiff": [],
+    "a.w64": [],
+    "a.webm": ["-b:a", "192k"],
 }
 EXOTIC = ("-be-", "-be.", "RIFX", "24bit-4byte", "36bit", "45bit", "53bit")
 
@@ -106,6 +108,43 @@ def test_a_false_or_stale_wav_length_is_ignored(files, stereo, size):
     struct.pack_into("<I", data, 4, min(size + 36, 0xFFFF_FFFF))
     struct.pack_into("<I", data, 40, size)
     assert read_audio(bytes(data))[0].shape == stereo.shape
+
+
+def test_a_stale_data_length_alone_is_ignored_and_real_metadata_is_not_audio(files, stereo):
+    data = bytearray((files / "original.wav").read_bytes() + b"iXML" + struct.pack("<I", 400))
+    data += b"x" * 400
+    struct.pack_into("<I", data, 4, len(data) - 8)
+    assert read_audio(data)[0].shape == stereo.shape
+    struct.pack_into("<I", data, 40, 4096)
+    assert read_audio(data)[0].shape[1] >= stereo.shape[1]
+
+
+def test_joined_and_padded_mp3s_are_whole(files):
+    data = (files / "a.mp3").read_bytes()
+    assert read_audio(data + data + bytes(5000))[0].shape[1] >= 12 * RATE
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_videos_sound_keeps_its_place_under_the_picture(files, ffmpeg, tmp_path, name):
+    picture = "-f", "lavfi", "-i", "color=s=16x16:d=12"
+    ffmpeg(*picture, "-itsoffset", 4, "-i", files / "16.wav", "-c:v", "mpeg4", tmp_path / name)
+    assert read_audio(tmp_path / name)[0].shape[1] == pytest.approx(10 * RATE, abs=2400)
+
+
+@pytest.mark.parametrize("name", ["16.wav", "a.flac", "a.mp3", "opus.ogg"])
+def test_a_live_stream_is_decoded_while_it_arrives(files, name):
+    data = (files / name).read_bytes()
+    pieces = iter([data[at : at + 999] for at in range(0, len(data), 999)])
+    with open_audio(pieces, live=True) as audio:
+        next(audio.blocks(0.05))
+    assert sum(map(len, pieces)) > len(data) / 2
+
+
+def test_a_nan_costs_only_that_sample(tmp_path):
+    spoilt = noise(2)
+    spoilt[RATE] = np.nan
+    audio, _ = read_until_damage(save(tmp_path / "nan.wav", spoilt, subtype="FLOAT"))
+    np.testing.assert_array_equal(audio[0], np.nan_to_num(spoilt))
 
 
 def test_content_decides_and_a_name_is_never_a_url(files, tmp_path, monkeypatch):

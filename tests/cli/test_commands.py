@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,7 +12,18 @@ import pytest
 from helivox import samples
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import resample
-from tests.support import DIVE, HELIVOX, RATE, cer, environment, helivox, sample, sample_path, save
+from tests.support import (
+    DIVE,
+    HELIVOX,
+    RATE,
+    cer,
+    environment,
+    helivox,
+    sample,
+    sample_path,
+    save,
+    wait_until,
+)
 
 DIVE_200M = sample_path("dive-200m")
 
@@ -123,6 +135,36 @@ def test_unscramble_never_replaces_its_input_and_saves_what_it_can(tmp_path):
     done = helivox("unscramble", path, out, "--depth", 200)
     assert (done.returncode, "truncated" in done.stderr) == (1, True)
     assert read_audio(out)[0].shape == (1, 3 * 16_000)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_unscramble_leaves_the_old_output_and_nothing_else(ffmpeg, tmp_path, number):
+    (out := tmp_path / "out.wav").write_text("old")
+    command = [HELIVOX, "unscramble", "-", out, "--depth", "200"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.stdin.write(ffmpeg("-i", DIVE_200M, "-f", "wav", "-"))
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_full_disk_is_named(tmp_path):
+    for script, cause in [
+        ('"$0" transcribe "$1" --depth 200 > /dev/full', "No space left"),
+        ('ulimit -f 200; trap "" XFSZ; "$0" unscramble "$1" o.wav --depth 200', "file too large"),
+    ]:
+        command = ["bash", "-c", script, HELIVOX, DIVE_200M]
+        done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True)
+        (line,) = done.stderr.decode().splitlines()
+        assert (done.returncode, cause in line) == (1, True), line
+
+
+def test_evaluate_passes_notices_on(tmp_path):
+    save(tmp_path / "a.wav", resample(sample("stop-300m"), RATE, 8000), rate=8000)
+    (manifest := tmp_path / "m.csv").write_text("audio,text\na.wav,stop\na.wav,stop\n")
+    done = helivox("evaluate", manifest, "--depth", 300)
+    assert "line 2 and 1 more: the audio is too narrow" in done.stderr
 
 
 def test_evaluate_scores_the_bundled_manifest():

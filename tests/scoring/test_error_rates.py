@@ -32,6 +32,16 @@ def test_a_corpus_is_weighted_by_length_and_a_rate_can_pass_100():
         ("four seven seven", "4-7-7"),
         ("the first diver", "The 1st diver."),
         ("diver one", "Diver 1"),
+        ("four seven seven two nine", "477-29"),
+        ("point five bar", ".5 bar"),
+        ("zero zero seven", "007"),
+        ("a hundred", "100"),
+        ("one second", "1 second"),
+        ("一千二百米", "1,200米"),
+        ("幺两三", "123"),
+        ("十点三十分", "10点30分"),
+        ("三点五万", "3.5万"),
+        ("潜水员一，五十米", "潜水员1，50米"),
         ("一点五倍", "1.5倍"),
         ("十四", "14"),
         ("两百米", "200米"),
@@ -47,7 +57,11 @@ def test_a_number_is_the_same_however_it_is_written(said, written):
 
 @pytest.mark.parametrize(
     ("said", "written"),
-    [("1.5 bar", "15 bar"), ("-5", "5"), ("fourteen", "40"), ("十四米", "40米"), ("да", "нет")],
+    [
+        *[("1.5 bar", "15 bar"), (".5 bar", "5 bar"), ("(-5)", "5"), ("−5", "5"), ("1/2", "12")],
+        *[("3-4 bar", "34 bar"), ("fourteen", "40"), ("十四米", "40米"), ("收拾", "收十")],
+        ("да", "нет"),
+    ],
 )
 def test_a_wrong_number_or_word_is_an_error(said, written):
     assert score(said, written).characters.total > 0

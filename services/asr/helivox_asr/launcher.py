@@ -32,6 +32,7 @@ def isolate(home: Path) -> None:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_worker_niceness": "0",  # by default, captions would give way to any other program
         _LOCAL: "1",
     }
 

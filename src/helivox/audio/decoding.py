@@ -11,7 +11,7 @@ from typing import Any, Literal
 import av
 import numpy as np
 
-from helivox.audio.containers import OGG_PAGE_BYTES, ends_inside_ogg_page, mp3_end, wav_layout
+from helivox.audio import containers
 from helivox.audio.samples import Samples, Seconds, silence, to_samples
 from helivox.audio.sources import ByteStream, Source
 from helivox.errors import BadInput, DamagedAudio
@@ -26,7 +26,6 @@ _SAFE = {
     "format_whitelist": "wav,w64,flac,mp3,ogg,mov,aac,matroska,aiff,au,asf,amr",
     "protocol_whitelist": "none",
 }
-_HEAD_BYTES = 128 * 1024
 _FULL_SCALE_LIMIT = 2.0**32  # float files scaled like 32-bit integers still pass
 _CLOCK_SLACK: Seconds = 0.15  # above any codec's priming and padding
 _LONGEST_GAP: Seconds = 3600.0
@@ -52,9 +51,11 @@ def _check_limits(rate: int, channels: int) -> None:
 
 
 @contextmanager
-def open_audio(source: Source, raw: RawFormat | None = None) -> Iterator["AudioReader"]:
+def open_audio(
+    source: Source, raw: RawFormat | None = None, live: bool = False
+) -> Iterator["AudioReader"]:
     with ExitStack() as resources:
-        yield AudioReader(source, raw, resources)
+        yield AudioReader(source, raw, live, resources)
 
 
 def read_audio(source: Source) -> tuple[Samples, int]:
@@ -78,18 +79,21 @@ def estimate_duration(path: Path) -> Seconds | None:
 class AudioReader:
     """An open recording. Use `open_audio`."""
 
-    def __init__(self, source: Source, raw: RawFormat | None, resources: ExitStack) -> None:
-        self._bytes = ByteStream(source, OGG_PAGE_BYTES)
-        head = self._bytes.peek(1 if raw else _HEAD_BYTES)
+    def __init__(
+        self, source: Source, raw: RawFormat | None, live: bool, resources: ExitStack
+    ) -> None:
+        self._bytes = ByteStream(source, containers.OGG_PAGE_BYTES)
+        peek = self._bytes.peek
+        head = peek(12)
         if not head:
             raise self._bytes.failure or BadInput("the recording is empty")
-        self._wav = None if raw else wav_layout(head)
+        self._wav = None if raw else containers.wav_layout(peek)
         self._promised_bytes = self._wav.data_end if self._wav else None
         if not raw and not self._wav:
-            self._promised_bytes = mp3_end(self._bytes.peek)
+            self._promised_bytes = containers.mp3_end(peek) or containers.wave64_end(peek)
         self._is_mp4 = not raw and head[4:8] == b"ftyp"
         try:
-            self._container = resources.enter_context(self._open(raw, resources))
+            self._container = resources.enter_context(self._open(raw, live, resources))
         except (av.FFmpegError, OSError) as error:
             raise self._bytes.failure or BadInput(self._why_unreadable(head)) from error
 
@@ -111,22 +115,24 @@ class AudioReader:
             raise BadInput(self._why_unreadable(head))
         _check_limits(self.rate, self.channels)
         self._samples = 0
-        self._damaged_at: Seconds | None = None
+        self._damage: str | None = None
 
-    def _open(self, raw: RawFormat | None, resources: ExitStack) -> av.container.InputContainer:
+    def _open(
+        self, raw: RawFormat | None, live: bool, resources: ExitStack
+    ) -> av.container.InputContainer:
         file: Any = self._bytes
         options = dict(_SAFE)
         if raw:
-            # The smallest probe, or FFmpeg would wait for seconds of a live stream.
             options = {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels}C"}
-            options["probesize"] = "32"
         elif self._is_mp4:  # its index usually comes last
             file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(self._bytes, file)
             file.seek(0)
-        elif self._wav and not self._wav.chunks_follow:
+        elif self._wav:
             # A recorder that lost power leaves more samples than its header admits.
-            options["ignore_length"], self._bytes.may_end_at = "1", self._wav.data_end
+            options["ignore_length"], self._bytes.wav = "1", self._wav
+        if live:  # or FFmpeg would study seconds of the stream first
+            options["probesize"] = "32"
         encoding = raw.encoding if raw else None
         container: av.container.InputContainer = av.open(
             file, "r", encoding, container_options=options, metadata_errors="replace"
@@ -158,15 +164,17 @@ class AudioReader:
     def _block(self, pieces: list[Samples], first_sample: int) -> Samples:
         block = np.concatenate(pieces)
         if not np.abs(block).max(initial=0) <= _FULL_SCALE_LIMIT:
-            bad = np.argmin((np.abs(block) <= _FULL_SCALE_LIMIT).all(axis=1))
-            at = (first_sample + bad) / self.rate
-            raise BadInput(f"the audio holds NaN or infinite samples at {at:.2f} s")
+            bad = ~(np.abs(block) <= _FULL_SCALE_LIMIT)
+            at = (first_sample + bad.any(axis=1).argmax()) / self.rate
+            self._note_damage(f"the audio holds NaN or infinite samples at {at:.2f} s")
+            block[bad] = 0
         return np.ascontiguousarray(block.T)
 
     def _pieces(self) -> Iterator[Samples]:
         """Decoded audio shaped (time, channel), with silence where frames are lost."""
         to_float = av.AudioResampler(format="flt")
-        origin: Seconds | None = None
+        # Times must suit the picture, if there is one, and its sound may start later.
+        origin = self._picture_start()
         for frame in self._frames():
             now = self._samples / self.rate
             if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
@@ -177,7 +185,8 @@ class AudioReader:
                 if gap > _LONGEST_GAP:
                     raise DamagedAudio(f"the recording's clock jumps by {gap:.0f} s at {now:.1f} s")
                 if gap > _CLOCK_SLACK:
-                    self._note_damage()
+                    if self._samples:
+                        self._note_damage()
                     for left in range(to_samples(gap, self.rate), 0, -self.rate):
                         yield silence(min(left, self.rate), self.channels)
             for converted in to_float.resample(frame):
@@ -190,14 +199,20 @@ class AudioReader:
                     yield from self._track.decode(packet)
                 except av.FFmpegError:
                     # A stream may be joined mid-frame, and a WAV may end on a padding byte.
-                    if self._samples and not self._wav:
+                    if self._samples and not self._wav and not containers.is_filler(bytes(packet)):
                         self._note_damage()
         except av.FFmpegError:
             self._note_damage()
 
-    def _note_damage(self) -> None:
-        if self._damaged_at is None:
-            self._damaged_at = self._samples / self.rate
+    def _picture_start(self) -> Seconds | None:
+        for video in self._container.streams.video:
+            if not video.disposition & av.stream.Disposition.attached_pic:
+                return float((video.start_time or 0) * (video.time_base or 0))
+        return None
+
+    def _note_damage(self, cause: str | None = None) -> None:
+        now = self._samples / self.rate
+        self._damage = self._damage or cause or f"the file is damaged or truncated at {now:.1f} s"
 
     def _check_ending(self) -> None:
         if self._bytes.failure:
@@ -207,14 +222,17 @@ class AudioReader:
             raise DamagedAudio(f"the file is truncated: it breaks off at {length:.1f} s")
         if not self._samples:
             raise BadInput("the recording is empty: it holds no samples")
-        if self._damaged_at is not None:
-            raise DamagedAudio(f"the file is damaged or truncated at {self._damaged_at:.1f} s")
+        if self._damage:
+            raise DamagedAudio(self._damage)
 
     def _is_truncated(self, length: Seconds) -> bool:
-        if self._container.format.name in ("wav", "mp3"):
+        if self._container.format.name in ("wav", "w64", "mp3"):
             return self._bytes.position < (self._promised_bytes or 0)
         if self._container.format.name == "ogg":
-            return ends_inside_ogg_page(self._bytes.tail)
+            return containers.ends_inside_ogg_page(self._bytes.tail)
         # FFmpeg cannot see the file's size, so a duration is the header's word and no estimate.
-        declared = (self._track.duration or 0) * (self._track.time_base or 0)
+        declared = float((self._track.duration or 0) * (self._track.time_base or 0))
+        if "matroska" in self._container.format.name:  # its duration is that of its longest track
+            alone = len(self._container.streams) == 1
+            declared = (self._container.duration or 0) / av.time_base if alone else 0
         return declared - length > _CLOCK_SLACK

@@ -1,7 +1,6 @@
 """Writing a recording, in the format that its file name asks for."""
 
 import os
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,6 +22,11 @@ _FORMATS = {
 _LOSSY_BITS_PER_CHANNEL = 128_000  # high, since helium speech reaches 20 kHz
 
 
+def partial_path(path: Path) -> Path:
+    """Where this process keeps `path` until it is complete."""
+    return path.with_name(f".{path.name[:60]}.{os.getpid()}.part")
+
+
 def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int) -> None:
     """Write blocks shaped (channel, time). `path` is replaced only once all is on disk."""
     suffix = path.suffix.lower()
@@ -33,10 +37,11 @@ def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int)
         raise BadInput(f"cannot write {channels} channels as {suffix}; use .wav")
     options = {"rf64": "auto"} if container_name == "wav" else {}
     layout = f"{channels}c" if channels <= 8 else f"{channels}C"
-    partial = path.with_name(f".helivox-{secrets.token_hex(4)}.part")
+    partial = partial_path(path)
     try:
-        with partial.open("x+b") as file:
-            with av.open(file, "w", container_name, container_options=options) as container:
+        with partial.open("wb") as file:
+            # By name, since errors and Ctrl-C are lost inside a Python file object's callbacks.
+            with av.open(f"file:{partial}", "w", container_name, options) as container:
                 track = container.add_stream(codec, fixed_rate or rate, layout=layout)
                 assert isinstance(track, av.AudioStream)
                 if fixed_rate:
@@ -50,7 +55,6 @@ def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int)
                         written += frame.samples
                         container.mux(track.encode(frame))
                 container.mux(track.encode(None))
-            file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:

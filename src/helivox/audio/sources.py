@@ -1,18 +1,17 @@
 """The bytes of a recording, from a file, a pipe or memory."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+from helivox.audio.containers import WavLayout
 from helivox.errors import BadInput
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | Iterable[bytes]
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | Iterable[bytes]
 """A path, a whole file in memory, or its pieces in order."""
 
 CHUNK_BYTES = 256 * 1024
-_NO_MORE_SAMPLES = re.compile(rb"\0?(\Z|TAG|ID3|id3 |LIST)")
 
 
 def chunks_of(source: Source) -> Iterator[bytes]:
@@ -25,9 +24,9 @@ def chunks_of(source: Source) -> Iterator[bytes]:
         except OSError as error:
             raise BadInput.from_os_error(error) from error
     else:
-        for piece in [source] if isinstance(source, bytes) else source:
+        for piece in [source] if isinstance(source, bytes | bytearray) else source:
             for start in range(0, len(piece), CHUNK_BYTES):
-                yield piece[start : start + CHUNK_BYTES]
+                yield bytes(piece[start : start + CHUNK_BYTES])
 
 
 class ByteStream:
@@ -40,9 +39,9 @@ class ByteStream:
     def __init__(self, source: Source, tail_bytes: int) -> None:
         self.position = 0
         self.tail = b""
-        self.failure: Exception | None = None
-        self.may_end_at: int | None = None
-        """A position at which reading ends if only padding or a tag follows."""
+        self.failure: BaseException | None = None
+        self.wav: WavLayout | None = None
+        """If set, reading ends with the last sample."""
         self._tail_bytes = tail_bytes
         self._chunks = chunks_of(source)
         self._buffer = bytearray()
@@ -53,10 +52,11 @@ class ByteStream:
         return bytes(self._buffer[:size])
 
     def read(self, size: int = CHUNK_BYTES) -> bytes:
-        if self.may_end_at is not None and self.position < self.may_end_at:
-            size = min(size, self.may_end_at - self.position)
-        elif self.position == self.may_end_at and _NO_MORE_SAMPLES.match(self.peek(5)):
-            return b""
+        if self.wav and self.wav.data_end is not None:
+            if self.position < self.wav.data_end:
+                size = min(size, self.wav.data_end - self.position)
+            elif self.position == self.wav.data_end and self.wav.ends_at(self.peek(9)):
+                return b""
         if not self._buffer:
             self._fill()
         data = bytes(self._buffer[:size])
@@ -67,7 +67,7 @@ class ByteStream:
     def _fill(self) -> bool:
         try:
             chunk = next(self._chunks, b"")
-        except Exception as error:
+        except BaseException as error:  # Ctrl-C too
             self.failure, chunk = error, b""
         self._buffer += chunk
         self.tail = (self.tail + chunk)[-self._tail_bytes :]

@@ -92,6 +92,7 @@ class QueueRecogniser:
         finally:
             if sent.entry is None:
                 del self._sent[ticket]
+        self._pool_seen = time.monotonic()
         return sent.answer
 
     def close(self) -> None:

@@ -113,7 +113,8 @@ class Whisper:
         confidence = float(np.mean([word.confidence for word in words])) if words else 0.0
         reason = None
         if row.request.guards:
-            reason = guards.rejection(simplified(text), confidence, generation.no_speech)
+            no_speech = self._no_speech(row, generation)
+            reason = guards.rejection(simplified(text), confidence, no_speech)
         if ran_on and not loop:
             reason = reason or "more text than could be spoken"
         if reason:
@@ -122,6 +123,13 @@ class Whisper:
         return Hypothesis(
             text, words, confidence, row.language, row.language_confidence, self.engine.name, reason
         )
+
+    def _no_speech(self, row: _Row, generation: Generation) -> float:
+        """Asked again without any hints, since with them Whisper hears them in mere noise."""
+        plain = row.prompt[row.prompt.index(row.tokenizer.sot) :]
+        if plain != row.prompt:
+            (generation,) = self.engine.generate([row.encoded], [plain], [1], 1)
+        return generation.no_speech
 
     def _words(self, row: _Row, tokens: list[int], loop: slice | None) -> tuple[Word, ...]:
         """Each with the space before it, if it has one."""
