@@ -21,7 +21,7 @@ DEFAULT_BEAM = 5
 MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
-_HOME_LANGUAGES = ("en", "zh")
+_PRIORS = {"en": 1.0, "zh": 5.0}  # Whisper takes unclear Mandarin for English
 _FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 _LEVEL = 0.02
 
@@ -98,7 +98,7 @@ class Whisper:
 
     def _detect_language(self, encoded: Any) -> tuple[str, float]:
         odds = {
-            code: probability * (1.0 if code in _HOME_LANGUAGES else _FOREIGN_PRIOR)
+            code: probability * _PRIORS.get(code, _FOREIGN_PRIOR)
             for code, probability in self.engine.language_probabilities(encoded).items()
         }
         language = max(odds, key=odds.__getitem__)
