@@ -13,7 +13,7 @@ from pathlib import Path
 
 from helivox.cluster.settings import Settings
 from helivox.manifest import Row, read_manifest
-from helivox_cli.stack import Stack, free_port, prepare
+from helivox_cli.stack import PORTS, Stack, free_port, prepare
 
 CONDITIONS = ("shallow", "paper", "deep", "deepest")
 LANGUAGES = ("en", "zh")
@@ -57,7 +57,7 @@ def helivox(*words: object) -> str:
 @contextmanager
 def stack(model: str) -> Iterator[str]:
     """What `helivox up` starts, on free ports. Gives the speech API's address."""
-    ports = {name: free_port() for name in ("speech_port", "http_port", "asr_metrics_port")}
+    ports = {name: free_port() for name in PORTS}
     with tempfile.TemporaryDirectory() as folder:
         settings = Settings.load(model=model, data_dir=folder, **ports)
         prepare(settings)

@@ -9,6 +9,7 @@ from helivox.cluster.settings import Settings
 from helivox.pipeline import Pipeline
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.models import Models
 from helivox.recognition.whisper import Whisper
 from helivox_cli.programs import find_program
 from helivox_cli.stack import free_port, start_redis
@@ -36,7 +37,7 @@ def whisper(engine):
 
 @pytest.fixture(scope="session")
 def recogniser(whisper):
-    with LocalRecogniser(whisper) as recogniser:
+    with LocalRecogniser(Models(whisper)) as recogniser:
         yield recogniser
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,13 +20,14 @@ from helivox.manifest import read_manifest
 from helivox.recognition.contract import Request
 from helivox.scoring.error_rates import score
 from helivox.transcript import Notice, Segment
-from helivox_cli.stack import free_port
+from helivox_cli.stack import PORTS, free_port
 
 MODEL = "openai/whisper-tiny"
 RATE = 48_000
 HELIVOX = str(Path(sys.executable).with_name("helivox"))
 TEXTS = {row.audio.stem: row.text for row in read_manifest(samples.MANIFEST)}
 DIVE = TEXTS["dive-200m"]
+_DATA_DIR = tempfile.TemporaryDirectory()  # so that no test sees the user's own conditions
 
 
 def sample_path(name):
@@ -79,7 +81,7 @@ def wait_until(condition, timeout=120):
 def environment(**settings):
     clean = {k: v for k, v in os.environ.items() if not k.startswith("HELIVOX_") or "CACHE" in k}
     given = {f"HELIVOX_{name.upper()}": str(value) for name, value in settings.items()}
-    return clean | {"HELIVOX_MODEL": MODEL} | given
+    return clean | {"HELIVOX_MODEL": MODEL, "HELIVOX_DATA_DIR": _DATA_DIR.name} | given
 
 
 def helivox(*arguments, stdin=None, **settings):
@@ -93,10 +95,10 @@ class Up:
     """A real `helivox up`, on free ports."""
 
     def __init__(self, folder, *arguments, **settings):
-        self.ports = {
-            name: free_port() for name in ("speech_port", "http_port", "asr_metrics_port")
-        }
+        self.ports = {name: free_port() for name in PORTS}
         self.address = f"127.0.0.1:{self.ports['speech_port']}"
+        self.trainer = f"127.0.0.1:{self.ports['training_port']}"
+        self.store = folder / "store"
         self._output = folder / "output.txt"
         with self._output.open("wb") as output:
             self.process = subprocess.Popen(

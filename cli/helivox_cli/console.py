@@ -1,11 +1,14 @@
 """Standard error: notices, failures and progress. Standard output is for results alone."""
 
+import io
 import logging
 import os
 import re
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -33,13 +36,24 @@ def result(text: str) -> None:
         raise SystemExit(1) from None
 
 
-def progress() -> Progress:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """As a result, with one line to a row however narrow the terminal."""
+    grid = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    page = Console(file=io.StringIO(), width=10_000, markup=False, emoji=False, highlight=False)
+    with page.capture() as text:
+        page.print(grid)
+    result(re.sub(r" +\n", "\n", text.get()))
+
+
+def progress(estimate: bool = True) -> Progress:
     """Shown only on a terminal."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
-        TimeRemainingColumn(),
+        *[TimeRemainingColumn()] * estimate,
         console=_errors,
         transient=True,
         disable=not _errors.is_terminal,

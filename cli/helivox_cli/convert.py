@@ -29,11 +29,17 @@ def unscramble(
     front_end: opt.FrontEnd = None,
     speed: opt.Speed = None,
     schedule: opt.Schedule = None,
+    saved: opt.Name = None,
 ) -> None:
     """Correct a recording of helium speech, for listening."""
     from helivox import rewriting
 
     condition = opt.condition(depth, o2, n2, shift, air_channels, front_end, speed, schedule)
+    if saved:
+        from helivox.cluster.settings import Settings
+        from helivox.registry import Registry
+
+        condition = condition.over(Registry(Settings.load().store).condition(saved).condition)
     condition.check()
     with _rewriting(source, target) as progress:
         for message in rewriting.unscramble(opt.source(source), target, condition, progress):

@@ -2,20 +2,20 @@
 
 import json
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
 
+_HEADINGS = "", "rows", "CER %", "WER %", "sub", "del", "ins", "empty", "invented"
+
 
 def evaluate(
-    manifest: Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")],
+    manifest: opt.Manifest,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print every figure and hypothesis as JSON.")
     ] = False,
@@ -25,9 +25,7 @@ def evaluate(
     whole_clips: Annotated[
         bool, typer.Option("--whole-clips", help="No speech detector and no guards, as in papers.")
     ] = False,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The manifest's, if it is not UTF-8.")
-    ] = None,
+    encoding: opt.Encoding = None,
     depth: opt.Depth = None,
     o2: opt.O2 = None,
     n2: opt.N2 = None,
@@ -37,6 +35,8 @@ def evaluate(
     schedule: opt.Schedule = None,
     language: opt.Language = None,
     vocabulary: opt.Vocabulary = None,
+    saved: opt.Name = None,
+    adapter: opt.Adapter = None,
     model: opt.Model = None,
     engine: opt.Engine = "ctranslate2",
     server: opt.Server = None,
@@ -50,7 +50,7 @@ def evaluate(
 
     opt.choice("--normalisation", normalisation, NORMALISATIONS)
     given = opt.condition(
-        depth, o2, n2, shift, None, front_end, speed, schedule, language, vocabulary
+        depth, o2, n2, shift, None, front_end, speed, schedule, language, vocabulary, saved, adapter
     )
     rows = read_manifest(manifest, encoding)
     for row in rows:
@@ -60,7 +60,7 @@ def evaluate(
             raise BadInput(f"{manifest}: line {row.line}: {error}") from None
 
     with (
-        opt.transcriber(server, tls, model, engine, whole_clips) as transcriber,
+        opt.transcriber(given, server, tls, model, engine, whole_clips) as transcriber,
         console.progress() as bar,
     ):
         outcomes = transcribe_rows(
@@ -79,16 +79,13 @@ def evaluate(
     if as_json:
         console.result(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
     else:
-        Console(markup=False, emoji=False, highlight=False).print(_table(result))
+        console.table(_HEADINGS, _rows(result))
     raise typer.Exit(int(bool(result["failures"])))
 
 
-def _table(result: dict[str, Any]) -> Table:
+def _rows(result: dict[str, Any]) -> Iterator[list[str]]:
     from helivox.evaluation import GROUPINGS
 
-    table = Table("", box=None, pad_edge=False)
-    for heading in "rows", "CER %", "WER %", "sub", "del", "ins", "empty", "invented":
-        table.add_column(heading, justify="right")
     lines = {"all": result}
     for grouping in GROUPINGS:
         if len(groups := result[f"by_{grouping}"]) > 1:
@@ -99,5 +96,4 @@ def _table(result: dict[str, Any]) -> Table:
             totals["characters"][kind] for kind in ("substitutions", "deletions", "insertions")
         )
         cells = totals["rows"], *rates, *edits, totals["empty"], totals["invented"]
-        table.add_row(console.printable(name), *map(str, cells))
-    return table
+        yield [name, *map(str, cells)]

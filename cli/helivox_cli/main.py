@@ -12,7 +12,9 @@ from helivox.errors import HelivoxError
 from helivox_cli import console
 from helivox_cli.convert import simulate, unscramble
 from helivox_cli.evaluate import evaluate
+from helivox_cli.manage import adapters, conditions, jobs
 from helivox_cli.serve import serve, up
+from helivox_cli.train import calibrate, corpus, train
 from helivox_cli.transcribe import transcribe
 
 app = typer.Typer(
@@ -21,8 +23,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in transcribe, unscramble, simulate, evaluate, up, serve:
+for command in transcribe, unscramble, simulate, evaluate, corpus, calibrate, train, up, serve:
     app.command()(command)
+for group in jobs, adapters, conditions:
+    app.add_typer(group)
 
 
 def _print_version(asked: bool) -> None:
@@ -46,7 +50,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(handlers=[console.Notices()])
-    for package in "helivox", "helivox_cli", "helivox_frontend", "helivox_asr":
+    for package in "helivox", "helivox_cli", "helivox_frontend", "helivox_asr", "helivox_trainer":
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         app(prog_name="helivox")

@@ -63,6 +63,16 @@ Model = Annotated[
         "--model", "NAME_OR_DIR", "A Whisper checkpoint; openai/whisper-small by default."
     ),
 ]
+Name = Annotated[
+    str | None, _dive("--condition", "NAME", "A saved condition, for whatever is not given here.")
+]
+Adapter = Annotated[
+    str | None, _recognition("--adapter", "VERSION|none", "Else the condition's, or the nearest.")
+]
+Manifest = Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The text's encoding, if it is not UTF-8.")
+]
 Engine = Annotated[str, _recognition("--engine", "NAME", "ctranslate2.")]
 Server = Annotated[
     str | None, _recognition("--server", "HOST:PORT", "Ask a running stack, not a local model.")
@@ -87,6 +97,8 @@ def condition(
     schedule: str | None = None,
     language: str | None = None,
     vocabulary: list[str] | None = None,
+    name: str | None = None,
+    adapter: str | None = None,
 ) -> "Condition":
     from helivox.acoustics import physspeed
     from helivox.condition import Condition
@@ -98,6 +110,8 @@ def condition(
             word for words in vocabulary or () for word in re.split("[,，、\n]", words)
         ),
         air_channels=tuple(air_channels or ()),
+        name=name,
+        adapter=adapter,
     )
 
 
@@ -111,13 +125,37 @@ def source(path: Path) -> Path:
     return Path("/dev/stdin") if str(path) == "-" else path
 
 
+def model_name(model: str | None) -> str | None:
+    from helivox.recognition import checkpoints
+
+    return model and checkpoints.model_name(model)
+
+
+def model_for(given: "Condition") -> str | None:
+    """The model that is configured here, or else the one that the adapter asked for needs."""
+    from helivox.cluster.settings import Settings
+    from helivox.condition import NO_ADAPTER
+    from helivox.registry import Registry
+
+    registry = Registry((settings := Settings.load()).store)
+    version = given.adapter or (given.name and registry.condition(given.name).adapter)
+    if settings.model or not version or version == NO_ADAPTER:
+        return settings.model
+    return registry.adapter(version).base_model
+
+
 @contextmanager
 def transcriber(
-    server: str | None, tls: bool, model: str | None, engine: str, whole: bool = False
+    given: "Condition",
+    server: str | None,
+    tls: bool,
+    model: str | None,
+    engine: str,
+    whole: bool = False,
 ) -> Iterator["Transcriber"]:
     from helivox.cluster.settings import Settings
 
-    settings = Settings.load(model=model)
+    settings = Settings.load()
     if server:
         from helivox.client import Client
 
@@ -129,7 +167,9 @@ def transcriber(
         from helivox.pipeline import Pipeline
         from helivox.recognition.checkpoints import DEFAULT_MODEL
         from helivox.recognition.local import LocalRecogniser
+        from helivox.registry import Registry
 
-        recogniser = LocalRecogniser.load(settings.model or DEFAULT_MODEL, engine, settings.threads)
-        yield Pipeline(recogniser, whole)
+        registry, model = Registry(settings.store), model or model_for(given) or DEFAULT_MODEL
+        recogniser = LocalRecogniser.load(model, engine, settings.threads, adapters=registry.lora)
+        yield Pipeline(recogniser, registry, whole)
         recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

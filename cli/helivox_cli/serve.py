@@ -1,7 +1,7 @@
 """`helivox up` and `helivox serve`."""
 
-import importlib
 import logging
+import pkgutil
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +15,12 @@ from helivox_cli import options as opt
 if TYPE_CHECKING:
     from helivox.cluster.settings import Settings
 
-_SERVICES = {"frontend": "helivox_frontend.server", "asr": "helivox_asr.server"}
+_SERVICES = {
+    "frontend": "helivox_frontend.server:serve",
+    "asr": "helivox_asr.server:serve",
+    "trainer": "helivox_trainer.server:serve",
+    "worker": "helivox_trainer.server:serve_worker",
+}
 
 Host = Annotated[
     str | None,
@@ -25,7 +30,7 @@ Host = Annotated[
 
 def up(
     data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the stack keeps its logs.")
+        Path | None, typer.Option(metavar="DIR", help="Where the stack keeps its store and logs.")
     ] = None,
     model: opt.Model = None,
     demo: Annotated[
@@ -33,7 +38,7 @@ def up(
     ] = False,
     host: Host = None,
 ) -> None:
-    """Run Redis, the recognition pool and the front end on this machine, until Ctrl-C."""
+    """Run Redis and all the services on this machine, until Ctrl-C."""
     from helivox.cluster.serving import stop_signal
     from helivox.cluster.settings import Settings
     from helivox_cli.stack import Stack, prepare
@@ -43,8 +48,9 @@ def up(
     console.notice(f"Starting. The logs are in {settings.data_dir / 'logs'}.")
     stack = Stack(settings, stop_signal())
     with suppress(Cancelled), stack.running():
-        speech, http = settings.address(settings.speech_port), settings.address(settings.http_port)
-        console.result(f"Helivox is ready: speech gRPC on {speech}, metrics on {http}\n")
+        ports = settings.speech_port, settings.training_port, settings.http_port
+        ready = "Helivox is ready: speech gRPC on {}, training gRPC on {}, metrics on {}\n"
+        console.result(ready.format(*map(settings.address, ports)))
         if demo:
             _demo(settings)
         stack.supervise()
@@ -58,12 +64,11 @@ def _demo(settings: "Settings") -> None:
     from helivox.transcript import Segment
 
     console.notice("A simulated dive at 200 m, through gRPC, Redis and Ray Serve:")
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    server = settings.model_copy(update={"host": host}).address(settings.speech_port)
+    server = settings.own_address(settings.speech_port)
     text = Format(DIVE_200M.name, name_file=False, name_channel=False)
     try:
         with Client(server, settings.key, tls_ca=settings.tls_ca or settings.tls_cert) as client:
-            for event in client.transcribe(DIVE_200M, Condition(depth_m=200)):
+            for event in client.transcribe(DIVE_200M, Condition(depth_m=200, language="en")):
                 if isinstance(event, Segment):
                     console.result(text.render(event))
     except HelivoxError as error:
@@ -72,7 +77,7 @@ def _demo(settings: "Settings") -> None:
 
 
 def serve(
-    service: Annotated[str, typer.Argument(metavar="frontend|asr")],
+    service: Annotated[str, typer.Argument(metavar="frontend|asr|trainer|worker")],
     model: opt.Model = None,
     host: Host = None,
 ) -> None:
@@ -81,4 +86,4 @@ def serve(
 
     settings = Settings.load(model=model, host=host)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
-    importlib.import_module(_SERVICES[opt.choice("service", service, _SERVICES)]).serve(settings)
+    pkgutil.resolve_name(_SERVICES[opt.choice("service", service, _SERVICES)])(settings)

@@ -1,4 +1,4 @@
-"""The local stack behind `helivox up`: Redis, the pool and the front end."""
+"""The local stack behind `helivox up`: Redis and the three services."""
 
 import os
 import secrets
@@ -13,14 +13,16 @@ import redis
 from pydantic import SecretStr
 
 from helivox.cluster import protocol
+from helivox.cluster.processes import Child, adopt_orphans, end_descendants
 from helivox.cluster.serving import tls_context
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Unavailable
 from helivox.recognition.checkpoints import DEFAULT_MODEL, converted_model
 from helivox_cli import console
-from helivox_cli.processes import Child, adopt_orphans, end_descendants
 from helivox_cli.programs import find_program
 
+PORTS = "speech_port", "training_port", "http_port", "asr_metrics_port", "trainer_metrics_port"
+_SERVICES = {"asr": "The pool", "frontend": "The front end", "trainer": "The trainer"}
 _START_S = 300
 
 
@@ -44,7 +46,7 @@ def prepare(settings: Settings) -> None:
     settings.check_exposure()
     tls_context(settings)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    for port in settings.speech_port, settings.http_port, settings.asr_metrics_port:
+    for port in (getattr(settings, name) for name in PORTS):
         try:
             socket.create_server((settings.host, port), family=family).close()
         except OSError as error:
@@ -91,7 +93,7 @@ class Stack:
             self._children.append(child)
             self.settings = self.settings.model_copy(update={"redis_url": SecretStr(url)})
         env = os.environ | self.settings.environment()
-        for service, name in ("asr", "The pool"), ("frontend", "The front end"):
+        for service, name in _SERVICES.items():
             command = [sys.executable, "-P", "-m", "helivox_cli", "serve", service]
             log = self.settings.data_dir / "logs" / f"{service}.log"
             self._children.append(Child(name, command, log, env))
@@ -108,10 +110,11 @@ class Stack:
                 raise Unavailable(f"the stack did not start; see {self.settings.data_dir / 'logs'}")
 
     def _is_serving(self) -> bool:
-        """Asked of Redis and the port, since our certificate may not name this address."""
+        """Asked of Redis and the ports, since our certificate may not name this address."""
         try:
-            socket.create_connection((self.settings.host, self.settings.speech_port), 1).close()
-            with redis.Redis.from_url(self.settings.redis(), **protocol.CONNECTION) as queue:
+            for port in self.settings.speech_port, self.settings.training_port:
+                socket.create_connection((self.settings.host, port), 1).close()
+            with protocol.connect(self.settings.redis()) as queue:
                 return bool(queue.exists(protocol.POOL))
         except (OSError, redis.RedisError):
             return False
@@ -119,7 +122,7 @@ class Stack:
 
 def _check_redis(url: str) -> None:
     try:
-        with redis.Redis.from_url(url, **protocol.CONNECTION) as server:
+        with protocol.connect(url) as server:
             server.ping()
-    except (ValueError, redis.RedisError) as error:
+    except redis.RedisError as error:
         raise Unavailable(f"the Redis in HELIVOX_REDIS_URL cannot be used: {error}") from None

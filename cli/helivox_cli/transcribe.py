@@ -31,6 +31,8 @@ def transcribe(
     schedule: opt.Schedule = None,
     language: opt.Language = None,
     vocabulary: opt.Vocabulary = None,
+    saved: opt.Name = None,
+    adapter: opt.Adapter = None,
     model: opt.Model = None,
     engine: opt.Engine = "ctranslate2",
     server: opt.Server = None,
@@ -42,7 +44,18 @@ def transcribe(
     from helivox.transcript import AudioInfo, Notice, Options, transcribe_all
 
     condition = opt.condition(
-        depth, o2, n2, shift, air_channels, front_end, speed, schedule, language, vocabulary
+        depth,
+        o2,
+        n2,
+        shift,
+        air_channels,
+        front_end,
+        speed,
+        schedule,
+        language,
+        vocabulary,
+        saved,
+        adapter,
     )
     condition.check()
     form = FORMATS[opt.choice("--format", output_format, FORMATS)]
@@ -52,7 +65,10 @@ def transcribe(
     failed = False
     options = Options(tuple(channels or ()), model=model if server else None)
     recordings = [(opt.source(file), condition) for file in files]
-    with opt.transcriber(server, tls, model, engine) as transcriber, console.progress() as bar:
+    with (
+        opt.transcriber(condition, server, tls, model, engine) as transcriber,
+        console.progress() as bar,
+    ):
         task = bar.add_task("", total=len(files))
         for done, events in enumerate(transcribe_all(transcriber, recordings, options)):
             file = files[done]

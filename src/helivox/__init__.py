@@ -9,5 +9,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # Without a cache, the kernel maps and zeroes CTranslate2's buffers anew for every attention layer.
 os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
+# Our children exec at once, and gRPC's preparations for a fork only print noise.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 # NumPy's matrices here are small, and idle BLAS threads spin on the cores that Whisper needs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -11,6 +11,8 @@ from helivox.recognition.languages import parse_language
 MAX_VOCABULARY_CHARACTERS = 2_000
 """More than a prompt can hold. The rest of a longer list is never sent to the recogniser."""
 
+NO_ADAPTER = "none"
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -28,6 +30,10 @@ class Condition:
     vocabulary: tuple[str, ...] = ()
     air_channels: tuple[int, ...] = ()
     """Channels, from 1, that carry air or unscrambled speech and must not be corrected."""
+    name: str | None = None
+    """A saved condition, which supplies whatever is not given here."""
+    adapter: str | None = None
+    """A version, or NO_ADAPTER for the stock model. None leaves it to the registry."""
 
     def __post_init__(self) -> None:
         if isinstance(self.vocabulary, str):
@@ -47,6 +53,41 @@ class Condition:
         # A voice that is not shifted, such as an unscrambled one, has no wall effect left either.
         return Shift() if self.shift == 1 else replace(shift, factor=self.shift)
 
+    def with_dive_of(self, other: "Condition") -> "Condition":
+        """With the depth, gas and shift that are not given here taken from `other`."""
+        if self.depth_m == 0:
+            return self
+        moved = (self.depth_m, self.o2_pct, self.n2_pct, self.shift) != (None,) * 4
+        return replace(
+            self,
+            depth_m=other.depth_m if self.depth_m is None else self.depth_m,
+            o2_pct=other.o2_pct if self.o2_pct is None else self.o2_pct,
+            n2_pct=other.n2_pct if self.n2_pct is None else self.n2_pct,
+            shift=self.shift if moved else other.shift,
+        )
+
+    @property
+    def names_front_end(self) -> bool:
+        return (self.front_end, self.speed, self.schedule) != (None,) * 3
+
+    def with_front_end_of(self, other: "Condition") -> "Condition":
+        return replace(self, front_end=other.front_end, speed=other.speed, schedule=other.schedule)
+
+    def over(self, other: "Condition") -> "Condition":
+        """With every setting that is not given here taken from `other`."""
+        return replace(
+            self.with_dive_of(other).with_front_end_of(self if self.names_front_end else other),
+            language=self.language or other.language,
+            vocabulary=self.vocabulary or other.vocabulary,
+            air_channels=self.air_channels or other.air_channels,
+        )
+
+    def front_end_label(self) -> str:
+        if schedule := self.schedule:
+            speeds = f"{schedule.short_speed:g} to {schedule.long_speed:g}"
+            return f"soft-das, {schedule.shape} {speeds}" + ", by voiced time" * schedule.voiced
+        return f"physspeed {self.speed:g}" if self.speed else self.front_end or "envelope"
+
     def make_front_end(self) -> FrontEnd:
         settings = {"physspeed": ("speed", self.speed), "soft-das": ("schedule", self.schedule)}
         given = {owner: word for owner, (word, value) in settings.items() if value is not None}
@@ -63,9 +104,10 @@ class Condition:
         for channel in chosen + self.air_channels:
             if not 1 <= channel <= count:
                 raise BadInput(f"there is no channel {channel}: the recording has {count}")
-        diver, air = self.make_front_end(), Condition(depth_m=0).make_front_end()
-        channels = sorted(chosen or range(1, count + 1))
-        return {channel: air if channel in self.air_channels else diver for channel in channels}
+        return {c: self.front_end_for(c) for c in sorted(chosen or range(1, count + 1))}
+
+    def front_end_for(self, channel: int) -> FrontEnd:
+        return (Condition(depth_m=0) if channel in self.air_channels else self).make_front_end()
 
     def language_code(self) -> str | None:
         return None if self.language in (None, "", "auto") else parse_language(str(self.language))
@@ -81,5 +123,6 @@ class Condition:
 
     def check(self) -> None:
         """Raise BadInput now for anything that would stop a transcription later."""
-        self.make_front_end()
+        if not self.name and self.adapter in (None, NO_ADAPTER):  # else the registry has the rest
+            self.make_front_end()
         self.language_code()

@@ -1,4 +1,4 @@
-"""From a recording's blocks to corrected utterances: the half of the pipeline before Whisper."""
+"""From a recording's blocks to its utterances: the half of the pipeline before Whisper."""
 
 import heapq
 import math
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
-from helivox.acoustics.front_ends import Corrected, FrontEnd
+from helivox.acoustics.front_ends import FrontEnd
 from helivox.audio.detector import SpeechDetector
 from helivox.audio.samples import SPEECH_RATE, Chain, Resampler, Samples, Seconds, to_samples
 from helivox.audio.segmenting import Segmenter, Span
@@ -21,6 +21,7 @@ _LONGEST: Seconds = 20.0
 _LONGEST_LIVE: Seconds = 10.0
 _COPY_CORRELATION = 0.98
 _SAME_POWER = 1.25
+_UNUSED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class Utterance:
     channel: int
     first_sample: int
     span: Span
-    audio: Corrected
+    raw: Samples
+    rate: int
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ class Skipped:
 class _Listener:
     """Finds the speech on one channel. It listens to corrected audio, which the detector knows."""
 
-    def __init__(self, rate: int, front_end: FrontEnd, live: bool) -> None:
-        longest = min(_LONGEST_LIVE if live else _LONGEST, (WINDOW - 1) / front_end.max_stretch)
+    def __init__(self, rate: int, front_end: FrontEnd, longest: Seconds) -> None:
         self._correct = Chain(front_end.monitor(rate), Resampler(rate, SPEECH_RATE))
         self._detector = SpeechDetector()
         self.segmenter = Segmenter(longest)
@@ -79,11 +80,14 @@ class _History:
 class Cutter:
     """Cuts each channel by itself. Utterances come in order of their start, unless `live`."""
 
-    def __init__(self, rate: int, front_ends: Mapping[int, FrontEnd], live: bool = False) -> None:
-        """`front_ends` has one for each channel that is to be cut."""
+    def __init__(
+        self, rate: int, front_ends: Mapping[int, FrontEnd], live: bool, stretch: float
+    ) -> None:
+        """`front_ends` has one for each channel that is to be cut. None will exceed `stretch`."""
+        longest = min(_LONGEST_LIVE if live else _LONGEST, (WINDOW - 1) / stretch)
         self._rate, self._live = rate, live
         self._channels, self._front_ends = list(front_ends), list(front_ends.values())
-        self._listeners = [_Listener(rate, front_end, live) for front_end in self._front_ends]
+        self._listeners = [_Listener(rate, front_end, longest) for front_end in self._front_ends]
         self._history = _History()
         self._ready: list[tuple[Seconds, int, Utterance]] = []
         self._told: set[str] = set()
@@ -133,7 +137,7 @@ class Cutter:
                 yield from self._once("narrow", narrowness(top_hz, front_end.shift))
             end = self._history.length / self._rate  # the detector pads the last moment
             span = replace(span, end=min(span.end, end), speech_end=min(span.speech_end, end))
-            utterance = Utterance(channel, first, span, front_end.correct(raw[row], self._rate))
+            utterance = Utterance(channel, first, span, raw[row].copy(), self._rate)
             heapq.heappush(self._ready, (span.speech_start, channel, utterance))
 
     def _release(self, before: Seconds) -> Iterator[Utterance]:
@@ -146,15 +150,19 @@ class Cutter:
             yield Notice(message)
 
 
-def whole_clips(
-    blocks: Iterable[Samples], rate: int, front_ends: Mapping[int, FrontEnd]
-) -> Iterator[Utterance]:
+def whole_clips(blocks: Iterable[Samples], rate: int, channels: list[int]) -> Iterator[Utterance]:
     """Each channel as one utterance, with no detector, as the papers score a corpus."""
-    audio = np.concatenate(list(blocks), axis=1)
+    audio = np.concatenate(list(blocks), axis=1)[[channel - 1 for channel in channels]]
     end = audio.shape[1] / rate
-    for channel, front_end in front_ends.items():
-        corrected = front_end.correct(audio[channel - 1], rate)
-        yield Utterance(channel, 0, Span(0, end, 0, end, certain=True), corrected)
+    for row in distinct_rows(audio):
+        yield Utterance(channels[row], 0, Span(0, end, 0, end, certain=True), audio[row], rate)
+
+
+def distinct_rows(audio: Samples) -> list[int]:
+    """The channels of a clip that are neither copies nor unused. There is always one."""
+    power = audio.var(axis=1)
+    used = [row for row in range(len(audio)) if power[row] > _UNUSED * power.max()]
+    return [row for row in used if _original(audio, row) == row] or [int(power.argmax())]
 
 
 def _original(raw: Samples, row: int) -> int:

@@ -35,16 +35,16 @@ def condition_for(row: Row, given: Condition) -> Condition:
     language = given.language or row.language
     if row.domain == "air" and not row.depth_m:
         return replace(given, depth_m=0, o2_pct=None, n2_pct=None, shift=None, language=language)
-    if given.depth_m == 0:
-        return replace(given, language=language)
     o2_pct, n2_pct = (21.0, 79.0) if row.domain == "air" else (row.o2_pct, row.n2_pct)
-    return replace(
-        given,
-        depth_m=row.depth_m if given.depth_m is None else given.depth_m,
-        o2_pct=o2_pct if given.o2_pct is None else given.o2_pct,
-        n2_pct=n2_pct if given.n2_pct is None else given.n2_pct,
-        language=language,
-    )
+    dive = Condition(row.depth_m, o2_pct, n2_pct, row.shift)
+    return replace(given.with_dive_of(dive), language=language)
+
+
+def completed(row: Row, given: Condition) -> Row:
+    """`row` with the dive and language that `condition_for` settles on."""
+    own = condition_for(row, given)
+    row = replace(row, depth_m=own.depth_m, o2_pct=own.o2_pct, n2_pct=own.n2_pct)
+    return replace(row, shift=own.shift, language=own.language_code())
 
 
 def transcribe_rows(

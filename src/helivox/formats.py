@@ -49,6 +49,8 @@ class JsonLines(Format):
             "shift": round(segment.shift, 3),
             "language": segment.language,
             "model": segment.model,
+            "condition": segment.condition,
+            "adapter": segment.adapter,
             "understood": segment.rejection is None,
             "rejection": segment.rejection,
             "words": words,

@@ -25,6 +25,7 @@ class Row:
     depth_m: float | None = None
     o2_pct: float | None = None
     n2_pct: float | None = None
+    shift: float | None = None
 
 
 def read_manifest(path: Path, encoding: str | None = None) -> list[Row]:
@@ -55,6 +56,7 @@ def _row(line: int, cells: Cells, folder: Path) -> Row:
         _number(cells, "depth_m", unit="m"),
         _number(cells, "o2_pct", unit="%"),
         _number(cells, "n2_pct", unit="%"),
+        _number(cells, "shift", unit=""),
     )
 
 

@@ -6,16 +6,20 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from helivox.acoustics.front_ends import Corrected
 from helivox.audio.decoding import AudioReader, open_audio
 from helivox.audio.samples import Samples, Seconds
 from helivox.audio.sources import Source
 from helivox.condition import Condition
 from helivox.cutting import Cutter, Skipped, Utterance, whole_clips
-from helivox.errors import Cancelled, DeadlineExceeded, HelivoxError
-from helivox.recognition.contract import PATIENCE, Hypothesis, Recogniser, Request
+from helivox.errors import BadInput, Cancelled, DeadlineExceeded, HelivoxError
+from helivox.recognition.contract import PATIENCE, WINDOW, Hypothesis, Recogniser, Request
 from helivox.recognition.guards import NOT_SPEECH
+from helivox.registry import Registry
+from helivox.routing import Routes, route
 from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
 
 _UTTERANCES_AHEAD = 16  # enough to fill batches; it is what keeps memory flat
@@ -25,20 +29,24 @@ _DETECTOR_LAG: Seconds = 0.1
 
 
 class Pipeline:
-    def __init__(self, recogniser: Recogniser, whole: bool = False) -> None:
+    def __init__(
+        self, recogniser: Recogniser, registry: Registry | None = None, whole: bool = False
+    ) -> None:
         """With `whole`, each channel is one utterance, and there is no detector and no guard."""
-        self._recogniser, self._whole = recogniser, whole
+        self.recogniser, self.registry, self.whole = recogniser, registry, whole
 
     def transcribe(
         self, source: Source, condition: Condition, options: Options = DEFAULT_OPTIONS
     ) -> "Run":
-        return Run(self._recogniser, source, condition, options, self._whole)
+        return Run(self, source, condition, options)
 
 
 @dataclass(frozen=True)
 class _Asked:
     utterance: Utterance
-    request: Request
+    routes: Routes
+    condition: Condition
+    audio: Corrected
     answer: Future[Hypothesis]
 
 
@@ -46,15 +54,10 @@ class Run:
     """One transcription. A thread cuts and submits ahead, while iterating collects the answers."""
 
     def __init__(
-        self,
-        recogniser: Recogniser,
-        source: Source,
-        condition: Condition,
-        options: Options,
-        whole: bool,
+        self, pipeline: Pipeline, source: Source, condition: Condition, options: Options
     ) -> None:
-        self._recogniser, self._condition, self._options = recogniser, condition, options
-        self._whole = whole
+        self._recogniser, self._registry = pipeline.recogniser, pipeline.registry
+        self._condition, self._options, self._whole = condition, options, pipeline.whole
         self._id = uuid.uuid4().hex
         self._deadline = None if options.timeout is None else time.monotonic() + options.timeout
         self._items: queue.SimpleQueue[AudioInfo | Notice | _Asked | Skipped | Exception | None]
@@ -80,7 +83,7 @@ class Run:
                 if isinstance(item, Exception):
                     raise item
                 if isinstance(item, _Asked):
-                    hypothesis, utterance = self._settle(item), item.utterance
+                    (asked, hypothesis), utterance = self._settle(item), item.utterance
                     self._room.release()
                     heard.add(utterance.channel)
                     span = utterance.span
@@ -90,7 +93,7 @@ class Run:
                             "was not understood, and may not be speech"
                         )
                     else:
-                        yield _segment(utterance, hypothesis)
+                        yield _segment(asked, hypothesis)
                 elif isinstance(item, Skipped):
                     yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
@@ -104,35 +107,57 @@ class Run:
 
     def _read(self, source: Source) -> None:
         try:
-            self._condition.check()
-            language, hints = self._condition.language_code(), self._condition.hints()
-            options = self._options
+            routes, options = self._route(), self._options
             with open_audio(source, options.raw, options.live) as audio:
-                front_ends = self._condition.front_ends(audio.channels, options.channels)
+                front_ends = routes.default.front_ends(audio.channels, options.channels)
                 self._items.put(AudioInfo(audio.rate, audio.channels))
                 blocks = self._blocks(audio)
                 for item in (
-                    whole_clips(blocks, audio.rate, front_ends)
+                    whole_clips(blocks, audio.rate, list(front_ends))
                     if self._whole
-                    else Cutter(audio.rate, front_ends, options.live).cut(blocks)
+                    else Cutter(audio.rate, front_ends, options.live, routes.max_stretch).cut(
+                        blocks
+                    )
                 ):
                     if isinstance(item, Utterance):
                         self._room.acquire()
-                        request = Request(
-                            f"{self._id}:{item.channel}:{item.first_sample}",
-                            item.audio.samples,
-                            language,
-                            hints,
-                            guards=not self._whole,
-                            live=options.live,
-                            model=options.model,
-                        )
-                        self._items.put(_Asked(item, request, self._submit(request)))
+                        # A file keeps one adapter, but a live stream may outlast many.
+                        if options.live:
+                            routes = self._route_again(routes, item)
+                        self._items.put(self._ask(item, routes, routes.default))
                     else:
                         self._items.put(item)
             self._items.put(None)
         except Exception as error:
             self._items.put(error)
+
+    def _route(self) -> Routes:
+        model = self._recogniser.model if self._registry else None
+        return route(self._condition, self._registry, model)
+
+    def _route_again(self, routes: Routes, utterance: Utterance) -> Routes:
+        """The present routes, unless the change to the registry would end the stream."""
+        with suppress(BadInput):
+            if (new := self._route()).max_stretch * len(utterance.raw) / utterance.rate < WINDOW:
+                return new
+        return routes
+
+    def _ask(
+        self, utterance: Utterance, routes: Routes, condition: Condition, revision: int = 0
+    ) -> _Asked:
+        audio = condition.front_end_for(utterance.channel).correct(utterance.raw, utterance.rate)
+        request = Request(
+            f"{self._id}:{utterance.channel}:{utterance.first_sample}",
+            audio.samples,
+            condition.language_code(),
+            condition.hints(),
+            guards=not self._whole,
+            live=self._options.live,
+            model=self._options.model,
+            adapter=condition.adapter,
+            revision=revision,
+        )
+        return _Asked(utterance, routes, condition, audio, self._submit(request))
 
     def _blocks(self, audio: AudioReader) -> Iterator[Samples]:
         for block in audio.blocks(0.05 if self._options.live else 2.0):
@@ -159,41 +184,45 @@ class Run:
                 return answer
         raise CancelledError
 
-    def _settle(self, asked: _Asked) -> Hypothesis:
-        """The answer; asked for again in the channel's last language if its own was in doubt."""
+    def _settle(self, asked: _Asked) -> tuple[_Asked, Hypothesis]:
+        """The answer. It is asked for again if its language was in doubt or has its own route."""
         hypothesis = asked.answer.result(self._time_left())
-        channel = asked.utterance.channel
-        usual = self._languages.get(channel, hypothesis.language)
+        channel, language = asked.utterance.channel, hypothesis.language
         if hypothesis.language_confidence >= _SURE_OF_LANGUAGE:
             if not hypothesis.rejection:
-                self._languages[channel] = hypothesis.language
-        elif usual != hypothesis.language and hypothesis.rejection != NOT_SPEECH:
-            revised = replace(asked.request, language=usual, revision=1)
-            return self._submit(revised).result(self._time_left())
-        return hypothesis
+                self._languages[channel] = language
+        elif hypothesis.rejection != NOT_SPEECH:
+            language = self._languages.get(channel, language)
+        condition = asked.routes.to(language)
+        if (language, condition) != (hypothesis.language, asked.condition):
+            condition = replace(condition, language=condition.language_code() or language)
+            asked = self._ask(asked.utterance, asked.routes, condition, revision=1)
+        return asked, asked.answer.result(self._time_left())
 
     def _time_left(self) -> Seconds | None:
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
 
 
-def _segment(utterance: Utterance, hypothesis: Hypothesis) -> Segment:
-    span = utterance.span
+def _segment(asked: _Asked, hypothesis: Hypothesis) -> Segment:
+    span = asked.utterance.span
     start, end = max(span.speech_start - _DETECTOR_LAG, span.start), span.speech_end
 
     def original(time: Seconds) -> Seconds:
-        return round(min(max(span.start + time / utterance.audio.stretch, start), end), 3)
+        return round(min(max(span.start + time / asked.audio.stretch, start), end), 3)
 
     return Segment(
-        utterance.channel,
+        asked.utterance.channel,
         round(start, 3),
         round(end, 3),
         hypothesis.text,
         hypothesis.confidence,
-        utterance.audio.shift,
+        asked.audio.shift,
         hypothesis.language,
         hypothesis.model,
         tuple(replace(w, start=original(w.start), end=original(w.end)) for w in hypothesis.words),
         hypothesis.rejection,
+        asked.condition.name,
+        hypothesis.adapter,
     )
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from helivox.errors import BadInput
@@ -13,6 +13,7 @@ Cells = dict[str, str]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
+_FORMULA = r"\s*[-=+@]"
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -50,6 +51,16 @@ def read_table(
         raise BadInput(f"{path}: a cell is too long; is a quotation mark not closed?") from None
 
 
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """CSV that a spreadsheet opens as UTF-8, and in which it takes no text for a formula."""
+    output = io.StringIO()
+    csv.writer(output).writerows(
+        [re.sub(rf"\A(?={_FORMULA})", "'", cell) if isinstance(cell, str) else cell for cell in row]
+        for row in rows
+    )
+    return "\ufeff" + output.getvalue()
+
+
 def _name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.lower().replace("%", " pct")).strip("_")
 
@@ -76,7 +87,7 @@ def _csv_rows(text: str, required: Collection[str]) -> Iterator[tuple[int, Cells
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
     line = header_line + 1
     for row in reader:
-        cells = [cell.strip() for cell in row]
+        cells = [re.sub(rf"\A'(?={_FORMULA})", "", cell.strip()) for cell in row]
         if any(cells[width:]):
             raise BadInput(
                 f"line {line}: more cells than columns; quote text that has {delimiter!r}"

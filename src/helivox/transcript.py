@@ -38,6 +38,10 @@ class Segment:
     words: tuple[Word, ...] = ()
     rejection: str | None = None
     """Why the speech was not understood. The text is then empty."""
+    condition: str | None = None
+    """The saved condition that was used."""
+    adapter: str | None = None
+    """The version that answered; None is the stock model."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pytest
 from helivox.errors import BadInput, DeadlineExceeded
 from helivox.recognition.contract import Request
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.models import Models
 from tests.support import noise, request, wait_until
 
 
@@ -24,7 +25,7 @@ class Gated:
 
 @pytest.fixture
 def busy(whisper):
-    with LocalRecogniser(gated := Gated(whisper)) as recogniser:
+    with LocalRecogniser(Models(gated := Gated(whisper))) as recogniser:
         recogniser.submit(request("first"))
         wait_until(lambda: gated.batches)
         yield recogniser, gated

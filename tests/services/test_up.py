@@ -13,7 +13,7 @@ from helivox.client import Client
 from helivox.cluster import protocol
 from helivox.condition import Condition
 from helivox.errors import Overloaded, Unauthorised, Unavailable
-from helivox_cli.stack import free_port
+from helivox_cli.stack import PORTS, free_port
 from tests.support import DIVE, Up, cer, helivox, sample_path, text_of, wait_until
 
 DEEP = Condition(depth_m=200)
@@ -70,7 +70,7 @@ def test_a_key_tls_a_given_redis_a_full_queue_and_a_killed_supervisor(tmp_path, 
         with grpc.secure_channel(up.address, grpc.ssl_channel_credentials(ca.read_bytes())) as line:
             probe = health_pb2_grpc.HealthStub(line).Check(health_pb2.HealthCheckRequest())
             assert probe.status == probe.SERVING
-        for port in "http_port", "asr_metrics_port":
+        for port in "http_port", "asr_metrics_port", "trainer_metrics_port":
             assert b"helivox_" in metrics(port, "s3cret")
             with pytest.raises(urllib.error.HTTPError, match="401"):
                 metrics(port, "wrong")
@@ -92,7 +92,9 @@ def test_a_key_tls_a_given_redis_a_full_queue_and_a_killed_supervisor(tmp_path, 
     assert all("s3cret" not in log.read_text() for log in tmp_path.glob("logs/*"))
 
 
-@pytest.mark.parametrize("command", [["up"], ["serve", "frontend"], ["serve", "asr"]])
+@pytest.mark.parametrize(
+    "command", [["up"], ["serve", "frontend"], ["serve", "asr"], ["serve", "trainer"]]
+)
 def test_nothing_listens_beyond_loopback_without_a_key(command):
     done = helivox(*command, "--host", "0.0.0.0", api_key="")
     assert done.returncode == 1
@@ -103,7 +105,7 @@ def test_nothing_listens_beyond_loopback_without_a_key(command):
 
 def test_what_stops_a_start_is_said_in_one_line(tmp_path):
     (junk := tmp_path / "junk.pem").write_text("junk")
-    ports = {name: free_port() for name in ("speech_port", "http_port", "asr_metrics_port")}
+    ports = {name: free_port() for name in PORTS}
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for settings, cause in [
             ({"speech_port": taken.getsockname()[1]}, "already in use"),

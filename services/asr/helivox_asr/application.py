@@ -17,6 +17,7 @@ from helivox.errors import HelivoxError
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.contract import Hypothesis, Request
 from helivox.recognition.local import LocalRecogniser
+from helivox.registry import Registry
 from helivox_asr.dispatch import IN_FLIGHT, Dispatch
 from helivox_asr.launcher import keep_replica_on_loopback
 
@@ -31,7 +32,9 @@ class Recogniser:
     def __init__(self, settings: Settings) -> None:
         keep_replica_on_loopback()
         model = settings.model or DEFAULT_MODEL
-        self._recogniser = LocalRecogniser.load(model, threads=settings.threads)
+        self._recogniser = LocalRecogniser.load(
+            model, threads=settings.threads, adapters=Registry(settings.store).lora
+        )
 
     async def model(self) -> str:
         return self._recogniser.model

@@ -24,7 +24,9 @@ def serve(settings: Settings) -> None:
 
         from helivox_asr.application import build
 
-        application = build(settings.model_copy(update={"model": model}))
+        application = build(
+            settings.model_copy(update={"model": model, "data_dir": settings.data_dir.resolve()})
+        )
         ray_serve.run(application, name="asr", route_prefix=None)
         stop = stop_signal()  # only now, since Ray installs handlers of its own
         log.info("The pool is running %s.", model)

@@ -1,15 +1,13 @@
 """The speech API: a thin edge over the pipeline."""
 
-import logging
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import grpc
 
 from helivox.audio.sources import Source
-from helivox.errors import BadInput, Cancelled, HelivoxError, Overloaded
+from helivox.cluster.calls import Calls
+from helivox.errors import BadInput
 from helivox.transcript import Event, Segment, Transcriber
 from helivox.v1 import convert
 from helivox.v1 import speech_pb2 as pb
@@ -18,13 +16,11 @@ from helivox_frontend import metrics
 
 _NO_DEADLINE_S = 1e8  # gRPC reports a missing deadline as a very distant one
 
-log = logging.getLogger(__name__)
-
 
 class SpeechService(SpeechServiceServicer):
     def __init__(self, transcriber: Transcriber, max_calls: int) -> None:
         self._transcriber = transcriber
-        self._slots = threading.Semaphore(max_calls)
+        self._call = Calls(metrics.CALLS, max_calls)
 
     def Recognize(
         self, request: pb.RecognizeRequest, context: grpc.ServicerContext
@@ -69,39 +65,6 @@ class SpeechService(SpeechServiceServicer):
                 metrics.SEGMENTS.labels(str(event.rejection is None).lower()).inc()
                 metrics.SPEECH_SECONDS.inc(event.end - event.start)
             yield event
-
-    @contextmanager
-    def _call(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
-        """Admits and measures a call, and gives its failure the right status."""
-        code = grpc.StatusCode.CANCELLED  # unless it gets further
-        try:
-            if not self._slots.acquire(blocking=False):
-                raise Overloaded("too many calls at once; try again shortly")
-            try:
-                with (
-                    metrics.ACTIVE_CALLS.track_inprogress(),
-                    metrics.CALL_SECONDS.labels(method).time(),
-                ):
-                    yield
-            finally:
-                self._slots.release()
-            code = grpc.StatusCode.OK
-        except Exception as error:
-            failure = _explained(error)
-            timed_out = context.time_remaining() == 0
-            code = grpc.StatusCode.DEADLINE_EXCEEDED if timed_out else convert.status_of(failure)
-            context.abort(code, str(failure)[:1000])
-        finally:
-            metrics.CALLS.labels(method, code.name).inc()
-
-
-def _explained(error: Exception) -> HelivoxError:
-    if isinstance(error, HelivoxError):
-        return error
-    if isinstance(error, grpc.RpcError):  # from reading the requests of a caller who has gone
-        return Cancelled("the caller has gone")
-    log.error("A call failed.", exc_info=error)
-    return HelivoxError("internal error; see the front end's log")
 
 
 def _audio(requests: Iterator[pb.StreamingRecognizeRequest]) -> Iterator[bytes]:

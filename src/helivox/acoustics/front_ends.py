@@ -25,6 +25,8 @@ class FrontEnd(ABC):
     shift: Shift
     """What the streaming correction undoes, for the speech detector."""
     max_stretch = 1.0
+    correction: str
+    """The method and its version, for adapters. A change to what it computes needs a new one."""
 
     def monitor(self, rate: int) -> Filter:
         """The streaming correction. It keeps the timing, whatever the front end does."""
@@ -40,6 +42,8 @@ class FrontEnd(ABC):
 
 
 class Envelope(FrontEnd):
+    correction = "envelope/1"
+
     def __init__(self, shift: Shift | None) -> None:
         if shift is None:
             raise BadInput(
@@ -56,7 +60,13 @@ class Envelope(FrontEnd):
         return self.monitor(rate)
 
 
+class Untouched(Envelope):
+    correction = "none/1"
+
+
 class Resampling(FrontEnd):
+    correction = "resampling/1"
+
     def __init__(self, shift: Shift | None, schedule: Schedule) -> None:
         self.shift = shift or Shift(schedule.short_speed)
         # As in the paper, air is left untouched.
@@ -64,7 +74,7 @@ class Resampling(FrontEnd):
         self.max_stretch = max(self._schedule.short_speed, self._schedule.long_speed)
 
     def correct(self, samples: Samples, rate: int) -> Corrected:
-        speed = self._schedule.speed(len(samples) / rate)
+        speed = self._schedule.speed_for(samples, rate)
         return Corrected(slow_down(samples, rate, speed), shift=speed, stretch=speed)
 
     def for_listening(self, rate: int, duration: Seconds) -> Filter:
@@ -82,5 +92,5 @@ FRONT_ENDS: dict[str, Callable[[Shift | None, float | None, Schedule | None], Fr
         shift, _fixed(PAPER_SPEED if speed is None else speed)
     ),
     "soft-das": lambda shift, _, schedule: Resampling(shift, schedule or Schedule()),
-    "none": lambda *_: Envelope(Shift()),
+    "none": lambda *_: Untouched(Shift()),
 }

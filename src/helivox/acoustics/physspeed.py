@@ -4,12 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from helivox.acoustics.gas import MAX_SHIFT
-from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample, to_samples
 from helivox.errors import BadInput
 
 PAPER_SPEED = 1.7
 _EPSILON = 0.01  # the sigmoid runs from 1% to 99% across the window (equation 10)
+_FRAME: Seconds = 0.02
+_VOICED_FROM = 0.25  # of the way, in decibels, from the quietest frames to the loudest
 
 
 def _clip(x: float) -> float:
@@ -40,6 +44,8 @@ class Schedule:
     long_speed: float = 1.5
     start: Seconds = 2.0
     end: Seconds = 4.0
+    voiced: bool = False
+    """Count only the time in which there is sound, as the paper's control experiment does."""
 
     def __post_init__(self) -> None:
         if self.shape not in SHAPES:
@@ -52,6 +58,19 @@ class Schedule:
     def speed(self, duration: Seconds) -> float:
         progress = SHAPES[self.shape]((duration - self.start) / (self.end - self.start))
         return self.short_speed + (self.long_speed - self.short_speed) * progress
+
+    def speed_for(self, samples: Samples, rate: int) -> float:
+        return self.speed(voiced_duration(samples, rate) if self.voiced else len(samples) / rate)
+
+
+def voiced_duration(samples: Samples, rate: int) -> Seconds:
+    """The time in frames that stand out of the utterance's own noise."""
+    size = to_samples(_FRAME, rate)
+    if len(samples) < size:
+        return 0.0
+    level = np.log(samples[: len(samples) // size * size].reshape(-1, size).var(axis=1) + 1e-12)
+    quiet, loud = np.percentile(level, [5, 95])
+    return float(np.sum(level >= quiet + _VOICED_FROM * (loud - quiet)) * _FRAME)
 
 
 def slow_down(samples: Samples, rate: int, speed: float) -> Samples:

@@ -13,7 +13,7 @@ import redis
 
 from helivox.audio.samples import Seconds
 from helivox.cluster import protocol
-from helivox.errors import BadInput, DeadlineExceeded, HelivoxError, Overloaded, Unavailable
+from helivox.errors import DeadlineExceeded, HelivoxError, Overloaded, Unavailable
 from helivox.recognition.contract import PATIENCE, Hypothesis, Request
 
 _LEASE: Seconds = 30.0
@@ -64,10 +64,7 @@ class _Sent:
 
 class QueueRecogniser:
     def __init__(self, redis_url: str, queue_size: int) -> None:
-        try:
-            self._redis: Any = redis.Redis.from_url(redis_url, **protocol.CONNECTION)
-        except ValueError as error:
-            raise BadInput(f"the Redis URL is not valid: {error}") from None
+        self._redis: Any = protocol.connect(redis_url)
         self._add = self._redis.register_script(_ADD)
         self._queue_size = queue_size
         self._name = uuid.uuid4().hex
@@ -75,12 +72,19 @@ class QueueRecogniser:
         self._pool_seen = time.monotonic()
         self._closed = threading.Event()
         self.pool_is_up = False
+        self._model: str | None = None
         self._listener = threading.Thread(target=self._listen, name="answers", daemon=True)
         self._listener.start()
 
     @property
     def unanswered(self) -> int:
         return len(self._sent)
+
+    @property
+    def model(self) -> str | None:
+        with suppress(redis.RedisError):
+            self._model = (self._redis.get(protocol.POOL) or b"").decode() or self._model
+        return self._model
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         sent, ticket = _Sent(request, deadline), protocol.ticket(request)

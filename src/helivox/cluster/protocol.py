@@ -11,6 +11,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+import redis
 
 from helivox import errors
 from helivox.recognition.contract import Hypothesis, Request, Word
@@ -23,6 +24,14 @@ POOL = "helivox:pool"
 CONNECTION: dict[str, Any] = {"protocol": 2, "socket_timeout": 5, "socket_connect_timeout": 2}
 BLOCK_MS = 200
 """How long a read waits. It must stay under the socket's time-out."""
+
+
+def connect(redis_url: str) -> redis.Redis:
+    """A client. It connects when it is first used."""
+    try:
+        return redis.Redis.from_url(redis_url, **CONNECTION)
+    except ValueError as error:
+        raise errors.BadInput(f"HELIVOX_REDIS_URL is not valid: {error}") from None
 
 
 def ticket(request: Request) -> str:

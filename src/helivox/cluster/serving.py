@@ -5,12 +5,14 @@ import signal
 import socket
 import ssl
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
 from prometheus_client import make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
@@ -19,6 +21,7 @@ from helivox.cluster.settings import Settings
 from helivox.errors import BadInput
 
 MAX_MESSAGE_BYTES = 65 * 2**20
+_GRACE_S = 5
 _SPARE_THREADS = 16  # so that probes and refusals are answered while every call slot is taken
 
 log = logging.getLogger(__name__)
@@ -51,6 +54,24 @@ def grpc_server(settings: Settings, port: int) -> grpc.Server:
     except RuntimeError:
         raise BadInput(f"cannot listen on {address}; is it in use?") from None
     return server
+
+
+def run_grpc(
+    server: grpc.Server, service: str, is_up: Callable[[], bool], stop: threading.Event
+) -> None:
+    """Serve, with reflection and health, until `stop`."""
+    # The empty name says that this process lives; `service` says that it can do its work.
+    status, states = health.HealthServicer(), health_pb2.HealthCheckResponse
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    names = [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
+    server.start()
+    reported = None
+    while not stop.wait(0.1):
+        if (state := states.SERVING if is_up() else states.NOT_SERVING) != reported:
+            status.set(service, reported := state)
+    status.enter_graceful_shutdown()
+    server.stop(_GRACE_S).wait()
 
 
 class _Handler(WSGIRequestHandler):

@@ -19,8 +19,10 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     speech_port: Port = 50051
+    training_port: Port = 50052
     http_port: Port = 8080
     asr_metrics_port: Port = 8081
+    trainer_metrics_port: Port = 8082
     api_key: SecretStr | None = None
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
@@ -63,6 +65,10 @@ class Settings(BaseSettings):
         return self.api_key.get_secret_value() if self.api_key else None
 
     @property
+    def store(self) -> Path:
+        return self.data_dir / "store"
+
+    @property
     def is_loopback(self) -> bool:
         try:
             return ipaddress.ip_address(self.host).is_loopback
@@ -71,6 +77,11 @@ class Settings(BaseSettings):
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    def own_address(self, port: int) -> str:
+        """Where a client on this machine finds that port."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.model_copy(update={"host": host}).address(port)
 
     def check_exposure(self) -> None:
         if not self.is_loopback and not self.api_key:

@@ -29,6 +29,8 @@ class Request:
     """Live work goes ahead of bulk work."""
     model: str | None = None
     """The model that must answer; None takes the recogniser's."""
+    adapter: str | None = None
+    """The version that must answer; None is the stock model."""
     revision: int = 0
     """Counts up when the same utterance is asked for in another way."""
 
@@ -54,11 +56,16 @@ class Hypothesis:
     model: str
     rejection: str | None = None
     """Why a guard withheld the words."""
+    adapter: str | None = None
     batch_size: int = field(default=1, compare=False)
 
 
 class Recogniser(Protocol):
     """A local engine, or the queue in front of a pool of them."""
+
+    @property
+    def model(self) -> str | None:
+        """The base model that it runs, if that is known yet."""
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         """Start on `request`, or raise Overloaded. Cancelling the future withdraws the work.

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from helivox.errors import BadInput
-from helivox.recognition.checkpoints import converted_model, model_name
+from helivox.recognition.checkpoints import adapted_model, converted_model, model_name
 from helivox.recognition.engine import Alignment, Generation
 from helivox.recognition.features import FRAMES_PER_SECOND
+from helivox.recognition.lora import Lora
 
 Array = NDArray[np.float32]
 _POSITIONS_PER_SECOND = FRAMES_PER_SECOND / 2
@@ -19,9 +20,9 @@ _THREADS_PER_WORKER = 4
 
 
 class CTranslate2Engine:
-    def __init__(self, model: str, threads: int | None = None) -> None:
+    def __init__(self, model: str, threads: int | None = None, lora: Lora | None = None) -> None:
         self.name = model_name(model)
-        folder = converted_model(model)
+        folder = adapted_model(lora) if lora else converted_model(model)
         cores = threads or len(os.sched_getaffinity(0))
         # The decoder gains little from threads, so a second worker encodes in the meantime.
         self.workers = max(min(cores, 2), cores // _THREADS_PER_WORKER)

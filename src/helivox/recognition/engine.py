@@ -28,7 +28,7 @@ class Alignment:
 
 
 class Engine(Protocol[Encoded]):
-    """One loaded model. `Encoded` is its encoder's output for one utterance."""
+    """One loaded model. `Encoded` is its encoder's output for one utterance, a row a position."""
 
     name: str
     tokenizer: Tokenizer
@@ -48,7 +48,7 @@ class Engine(Protocol[Encoded]):
         budgets: Sequence[int],
         beam: int,
     ) -> list[Generation]:
-        """Decode a batch whose prompts have one length, each row up to its budget of tokens."""
+        """Decode a batch with one length of prompt and of window, each row up to its budget."""
 
     def align(
         self, encoded: Encoded, start: list[int], tokens: list[int], frames: int

@@ -1,5 +1,6 @@
-"""Whisper's log-mel input. Serving and training must both use this one function."""
+"""Whisper's log-mel input. Serving and training must both use these functions."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -11,11 +12,23 @@ from helivox.recognition.contract import WINDOW
 
 FRAMES_PER_SECOND = 100
 _TAIL = 400  # one analysis frame, so that the last samples are seen whole
+_SILENCE: Seconds = 0.5
+_LEVEL = 0.02
 
 
 @cache
 def _extractor(bands: int) -> FeatureExtractor:
     return FeatureExtractor(feature_size=bands, sampling_rate=SPEECH_RATE)
+
+
+def window_for(duration: Seconds, windows: Sequence[int]) -> int:
+    """The shortest of `windows` that leaves silence after the speech, or else the longest."""
+    return next((window for window in windows if window >= duration + _SILENCE), windows[-1])
+
+
+def levelled(samples: Samples) -> Samples:
+    """Every utterance at one loudness, since Whisper's features are not relative."""
+    return samples * np.float32(_LEVEL / max(float(samples.std()), 1e-6))
 
 
 def log_mel(samples: Samples, bands: int, window: Seconds = WINDOW) -> NDArray[np.float32]:

@@ -5,6 +5,7 @@ import itertools
 import math
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,6 +14,8 @@ from helivox.errors import BadInput, Cancelled, DeadlineExceeded
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.contract import Hypothesis, Request
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.lora import Lora
+from helivox.recognition.models import Models
 from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
 
 ENGINES = {"ctranslate2": CTranslate2Engine}
@@ -24,22 +27,23 @@ class _Job:
     rank: tuple[bool, int]
     request: Request = field(compare=False)
     deadline: float | None = field(compare=False)
+    model: Future[Whisper] = field(compare=False)
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
 
 
 class LocalRecogniser:
     """No request waits for company: a batch is whatever queued up during the one before."""
 
-    def __init__(self, whisper: Whisper) -> None:
-        self.model = whisper.engine.name
-        self._whisper = whisper
+    def __init__(self, models: Models) -> None:
+        self.model = models.stock.engine.name
+        self.models = models
         self._waiting: list[_Job] = []
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
         self._closed = False
         self._workers = [
             threading.Thread(target=self._work, name="recogniser", daemon=True)
-            for _ in range(whisper.engine.workers)
+            for _ in range(models.stock.engine.workers)
         ]
         for worker in self._workers:
             worker.start()
@@ -51,19 +55,36 @@ class LocalRecogniser:
         engine: str = "ctranslate2",
         threads: int | None = None,
         beam: int = DEFAULT_BEAM,
+        adapters: Callable[[str], Lora] | None = None,
     ) -> Self:
+        """`adapters` finds a version, as `Registry.lora` does."""
         if engine not in ENGINES:
             raise BadInput(f"unknown engine {engine!r}; use {', '.join(ENGINES)}")
-        return cls(Whisper(ENGINES[engine](model, threads), beam))
+        stock = Whisper(ENGINES[engine](model, threads), beam)
+        if adapters is None:
+            return cls(Models(stock))
+
+        def adapt(version: str) -> Whisper:
+            if (lora := adapters(version)).base_model != stock.engine.name:
+                raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
+            return Whisper(ENGINES[engine](model, threads, lora), beam, lora)
+
+        return cls(Models(stock, adapt))
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
+        if self._closed:
+            raise Cancelled("the recogniser is closed")
+        model = self.models.get(request.adapter)
+        job = _Job((not request.live, next(self._arrivals)), request, deadline, model)
+        model.add_done_callback(lambda _: self._enqueue(job))
+        return job.answer
+
+    def _enqueue(self, job: _Job) -> None:
         with self._changed:
             if self._closed:
-                raise Cancelled("the recogniser is closed")
-            job = _Job((not request.live, next(self._arrivals)), request, deadline)
+                job.answer.cancel()
             heapq.heappush(self._waiting, job)
             self._changed.notify()
-        return job.answer
 
     def close(self) -> None:
         """Drop what is waiting, and let what is running finish."""
@@ -89,11 +110,13 @@ class LocalRecogniser:
                     return
                 share = min(MAX_BATCH, math.ceil(len(self._waiting) / len(self._workers)))
                 jobs = [heapq.heappop(self._waiting) for _ in range(share)]
-            self._answer([job for job in jobs if _begin(job)])
+            jobs = [job for job in jobs if _begin(job)]
+            for model in dict.fromkeys(job.model for job in jobs):
+                self._answer([job for job in jobs if job.model is model])
 
     def _answer(self, jobs: list[_Job]) -> None:
         try:
-            hypotheses = self._whisper.recognise([job.request for job in jobs])
+            hypotheses = jobs[0].model.result().recognise([job.request for job in jobs])
         except Exception as error:
             if len(jobs) == 1:
                 jobs[0].answer.set_exception(error)

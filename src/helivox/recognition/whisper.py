@@ -14,8 +14,9 @@ from helivox.recognition import guards
 from helivox.recognition.checkpoints import model_name
 from helivox.recognition.contract import WINDOW, Hypothesis, Request, Word
 from helivox.recognition.engine import Engine, Generation
-from helivox.recognition.features import FRAMES_PER_SECOND, log_mel
+from helivox.recognition.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
 from helivox.recognition.languages import in_script, simplified
+from helivox.recognition.lora import Lora
 
 DEFAULT_BEAM = 5
 MAX_HINT_TOKENS = 200
@@ -23,7 +24,6 @@ MAX_HINT_TOKENS = 200
 
 _PRIORS = {"en": 1.0, "zh": 5.0}  # Whisper takes unclear Mandarin for English
 _FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
-_LEVEL = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,38 @@ class _Row:
 class Whisper:
     """Answers a batch of requests. No answer depends on the others in its batch."""
 
-    def __init__(self, engine: Engine[Any], beam: int = DEFAULT_BEAM) -> None:
+    def __init__(
+        self, engine: Engine[Any], beam: int = DEFAULT_BEAM, lora: Lora | None = None
+    ) -> None:
+        """`lora` is the adapter that `engine` runs."""
         self.engine = engine
         self._beam = beam
+        self._adapter = lora.version if lora else None
+        self._windows = lora.windows if lora else (int(WINDOW),)
+
+    def tokenizer(self, language: str) -> Tokenizer:
+        code = language.partition("-")[0]
+        tokenizer = Tokenizer(self.engine.tokenizer, self.engine.multilingual, "transcribe", code)
+        if not tokenizer.language and code != "en":
+            raise BadInput(f"{self.engine.name} does not know the language {language}")
+        return tokenizer
+
+    def encode(self, utterances: Sequence[Samples]) -> list[Any]:
+        features = []
+        for samples in utterances:
+            window = window_for(len(samples) / SPEECH_RATE, self._windows)
+            features.append(log_mel(levelled(samples), self.engine.mel_bands, window))
+        return self.engine.encode(features)
 
     def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
         for request in requests:
             self._check(request)
-        features = [log_mel(_levelled(r.samples), self.engine.mel_bands) for r in requests]
-        rows = list(map(self._row, requests, self.engine.encode(features)))
+        rows = list(map(self._row, requests, self.encode([r.samples for r in requests])))
 
-        # An engine needs prompts of one length in a batch.
-        groups: dict[int, list[_Row]] = defaultdict(list)
+        # An engine needs prompts of one length, and windows of one length, in a batch.
+        groups: dict[tuple[int, int], list[_Row]] = defaultdict(list)
         for row in rows:
-            groups[len(row.prompt)].append(row)
+            groups[len(row.prompt), len(row.encoded)].append(row)
         answers: dict[Request, Hypothesis] = {}
         for group in groups.values():
             generations = self.engine.generate(
@@ -76,8 +94,6 @@ class Whisper:
     def _check(self, request: Request) -> None:
         if request.model and model_name(request.model) != self.engine.name:
             raise BadInput(f"this recogniser runs {self.engine.name}, not {request.model}")
-        if not self.engine.multilingual and request.language not in (None, "en"):
-            raise BadInput(f"{self.engine.name} knows only English, not {request.language}")
         if not 0 < len(request.samples) <= WINDOW * SPEECH_RATE:
             seconds = len(request.samples) / SPEECH_RATE
             raise BadInput(f"an utterance of {seconds:.1f} s does not fit a {WINDOW:g} s window")
@@ -88,10 +104,7 @@ class Whisper:
         language, confidence = request.language or "en", 1.0
         if request.language is None and self.engine.multilingual:
             language, confidence = self._detect_language(encoded)
-        code = language.partition("-")[0]
-        tokenizer = Tokenizer(self.engine.tokenizer, self.engine.multilingual, "transcribe", code)
-        if self.engine.multilingual and not tokenizer.language:
-            raise BadInput(f"{self.engine.name} does not know the language {language}")
+        tokenizer = self.tokenizer(language)
         hints = _hints(tokenizer, request.vocabulary)
         prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
         return _Row(request, encoded, language, confidence, tokenizer, prompt)
@@ -120,8 +133,9 @@ class Whisper:
         if reason:
             text, words, confidence = "", (), 0.0
         words = tuple(replace(word, text=word.text.strip()) for word in words)
+        language = row.language, row.language_confidence
         return Hypothesis(
-            text, words, confidence, row.language, row.language_confidence, self.engine.name, reason
+            text, words, confidence, *language, self.engine.name, reason, self._adapter
         )
 
     def _no_speech(self, row: _Row, generation: Generation) -> float:
@@ -159,11 +173,6 @@ class Whisper:
             Word(text, times[span.start], times[span.stop], float(probabilities[span].mean()))
             for text, span in zip(in_script(texts, row.language), spans, strict=True)
         )
-
-
-def _levelled(samples: Samples) -> Samples:
-    """Every utterance at one loudness, since Whisper's features are not relative."""
-    return samples * np.float32(_LEVEL / max(float(samples.std()), 1e-6))
 
 
 def _hints(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> list[int]:

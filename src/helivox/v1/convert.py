@@ -72,6 +72,8 @@ def write_config(condition: Condition, options: Options) -> pb.RecognitionConfig
         model=options.model or "",
         channels=options.channels,
         vocabulary=condition.hints(),
+        condition_name=condition.name or "",
+        adapter=condition.adapter or "",
         features=pb.RecognitionFeatures(enable_word_time_offsets=True),
     )
 
@@ -82,7 +84,11 @@ def read_config(config: pb.RecognitionConfig) -> tuple[Condition, Options]:
         fields["schedule"] = Schedule(**_set_fields(fields["schedule"]))
     fields["air_channels"] = tuple(config.condition.air_channels)
     condition = Condition(
-        **fields, language=config.language_code or None, vocabulary=tuple(config.vocabulary)
+        **fields,
+        language=config.language_code or None,
+        vocabulary=tuple(config.vocabulary),
+        name=config.condition_name or None,
+        adapter=config.adapter or None,
     )
     raw = None
     if config.HasField("explicit_decoding_config"):
@@ -110,6 +116,8 @@ def write_event(event: Event, response: Response, with_words: bool) -> None:
             shift=event.shift,
             model=event.model,
             rejection=event.rejection,
+            condition_name=event.condition,
+            adapter=event.adapter,
         )
         best = result.alternatives.add(transcript=event.text, confidence=event.confidence)
         for word in event.words if with_words else ():
@@ -145,6 +153,8 @@ def _segment(result: pb.SpeechRecognitionResult) -> Segment:
             for word in best.words
         ),
         result.rejection or None,
+        result.condition_name or None,
+        result.adapter or None,
     )
 
 

@@ -171,10 +171,18 @@ class RecognitionConfig(_message.Message):
     CHANNELS_FIELD_NUMBER: _builtins.int
     VOCABULARY_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    CONDITION_NAME_FIELD_NUMBER: _builtins.int
+    ADAPTER_FIELD_NUMBER: _builtins.int
     language_code: _builtins.str
     """A tag such as "en", "en-GB", "zh" or "zh-Hant". Empty or "auto" detects the language."""
     model: _builtins.str
     """If set, the call fails unless the pool runs this model."""
+    condition_name: _builtins.str
+    """A saved condition, which supplies whatever is not given here. If empty, the nearest one in the
+    same language is used, provided that its shift is within 15%.
+    """
+    adapter: _builtins.str
+    """An adapter's version, or "none" for the stock model. If empty, the condition decides."""
     @_builtins.property
     def explicit_decoding_config(self) -> Global___ExplicitDecodingConfig:
         """For samples with no header. Without it, the content decides the format."""
@@ -201,10 +209,12 @@ class RecognitionConfig(_message.Message):
         channels: _abc.Iterable[_builtins.int] | None = ...,
         vocabulary: _abc.Iterable[_builtins.str] | None = ...,
         features: Global___RecognitionFeatures | None = ...,
+        condition_name: _builtins.str = ...,
+        adapter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "explicit_decoding_config", b"explicit_decoding_config", "features", b"features"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "condition", b"condition", "explicit_decoding_config", b"explicit_decoding_config", "features", b"features", "language_code", b"language_code", "model", b"model", "vocabulary", b"vocabulary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapter", b"adapter", "channels", b"channels", "condition", b"condition", "condition_name", b"condition_name", "explicit_decoding_config", b"explicit_decoding_config", "features", b"features", "language_code", b"language_code", "model", b"model", "vocabulary", b"vocabulary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -339,12 +349,15 @@ class DasSchedule(_message.Message):
     LONG_SPEED_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    VOICED_FIELD_NUMBER: _builtins.int
     shape: _builtins.str
     """"binary", "linear", "smoothstep" or "sigmoid" (the default)."""
     short_speed: _builtins.float
     """1.8 if not set."""
     long_speed: _builtins.float
     """1.5 if not set."""
+    voiced: _builtins.bool
+    """Count only the time in which there is sound."""
     @_builtins.property
     def start(self) -> _duration_pb2.Duration:
         """2 seconds if not set."""
@@ -361,10 +374,11 @@ class DasSchedule(_message.Message):
         long_speed: _builtins.float | None = ...,
         start: _duration_pb2.Duration | None = ...,
         end: _duration_pb2.Duration | None = ...,
+        voiced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_long_speed", b"_long_speed", "_shape", b"_shape", "_short_speed", b"_short_speed", "end", b"end", "long_speed", b"long_speed", "shape", b"shape", "short_speed", b"short_speed", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_long_speed", b"_long_speed", "_shape", b"_shape", "_short_speed", b"_short_speed", "end", b"end", "long_speed", b"long_speed", "shape", b"shape", "short_speed", b"short_speed", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_long_speed", b"_long_speed", "_shape", b"_shape", "_short_speed", b"_short_speed", "end", b"end", "long_speed", b"long_speed", "shape", b"shape", "short_speed", b"short_speed", "start", b"start", "voiced", b"voiced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__long_speed: _TypeAlias = _typing.Literal["long_speed"]  # noqa: Y015
     _WhichOneofArgType__long_speed: _TypeAlias = _typing.Literal["_long_speed", b"_long_speed"]  # noqa: Y015
@@ -438,6 +452,8 @@ class SpeechRecognitionResult(_message.Message):
     SHIFT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     REJECTION_FIELD_NUMBER: _builtins.int
+    CONDITION_NAME_FIELD_NUMBER: _builtins.int
+    ADAPTER_FIELD_NUMBER: _builtins.int
     is_final: _builtins.bool
     """Whether this result will not be revised."""
     channel: _builtins.int
@@ -450,6 +466,10 @@ class SpeechRecognitionResult(_message.Message):
     """If set, someone seemed to speak but was not understood, and this says why. The transcript is
     then empty.
     """
+    condition_name: _builtins.str
+    """The saved condition that was used, if any."""
+    adapter: _builtins.str
+    """The version that answered. Empty for the stock model."""
     @_builtins.property
     def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___SpeechRecognitionAlternative]:
         """Exactly one."""
@@ -470,10 +490,12 @@ class SpeechRecognitionResult(_message.Message):
         shift: _builtins.float = ...,
         model: _builtins.str = ...,
         rejection: _builtins.str = ...,
+        condition_name: _builtins.str = ...,
+        adapter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["result_end_offset", b"result_end_offset", "result_start_offset", b"result_start_offset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "channel", b"channel", "is_final", b"is_final", "language_code", b"language_code", "model", b"model", "rejection", b"rejection", "result_end_offset", b"result_end_offset", "result_start_offset", b"result_start_offset", "shift", b"shift"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapter", b"adapter", "alternatives", b"alternatives", "channel", b"channel", "condition_name", b"condition_name", "is_final", b"is_final", "language_code", b"language_code", "model", b"model", "rejection", b"rejection", "result_end_offset", b"result_end_offset", "result_start_offset", b"result_start_offset", "shift", b"shift"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,11 +13,12 @@ import psutil
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _GRACE_S = 15
+_LIBC = ctypes.CDLL(None)  # now, since loading it between fork and exec could deadlock
 
 
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+        _LIBC.prctl(option, value, 0, 0, 0)
 
 
 class Child:
@@ -52,13 +53,18 @@ class Child:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    def wait(self, timeout: float) -> int | None:
+        """The exit status, or None if it is still running."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
+        return self._process.returncode
+
     def last_words(self) -> str:
         return self.log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
 
     def stop(self) -> None:
         self._process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_S)
+        self.wait(_GRACE_S)
 
 
 def adopt_orphans() -> None:

@@ -1,0 +1,187 @@
+"""`helivox train`, `helivox calibrate` and `helivox corpus`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from helivox.errors import BadInput
+from helivox_cli import console
+from helivox_cli import options as opt
+from helivox_cli import trainer_access as trainer
+
+if TYPE_CHECKING:
+    from helivox.training import Job, JobSpec
+    from helivox.training_client import TrainingClient
+
+Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+Report = Annotated[Path | None, typer.Option(metavar="DIR", help="Save the report's files here.")]
+
+
+def _recipe(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="The recipe")
+
+
+def train(
+    manifest: opt.Manifest,
+    recipe: Annotated[
+        str, _recipe("--recipe", "tuned, or prl-das as published.", "NAME")
+    ] = "tuned",
+    loso: Annotated[bool, _recipe("--loso", "Score by leaving out one speaker at a time.")] = False,
+    max_examples: Annotated[
+        int | None,
+        _recipe("--max-examples", "Stop training after this many, repeats included.", "N"),
+    ] = None,
+    learning_rates: Annotated[
+        list[float] | None, _recipe("--learning-rate", "If repeated, the dev rows choose.", "R")
+    ] = None,
+    sweep_speed: Annotated[
+        bool, _recipe("--sweep-speed", "Choose the resampling factor on the dev rows.")
+    ] = False,
+    no_air: Annotated[bool, _recipe("--no-air", "Train without the rows in air.")] = False,
+    no_oversampling: Annotated[
+        bool, _recipe("--no-oversampling", "Do not repeat sentences.")
+    ] = False,
+    seed: Annotated[int, _recipe("--seed", "Another one makes another job.", "N")] = 1337,
+    as_json: Json = False,
+    report: Report = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
+    ] = False,
+    encoding: opt.Encoding = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    front_end: opt.FrontEnd = None,
+    speed: opt.Speed = None,
+    language: opt.Language = None,
+    model: opt.Model = None,
+    local: trainer.Local = False,
+    server: trainer.Server = None,
+    tls: trainer.Tls = False,
+) -> None:
+    """Train an adapter on labelled recordings, and report what it gains."""
+    from helivox.training import JobSpec
+
+    if detach and local:
+        raise BadInput("a job with --local runs only as long as the command, so it cannot detach")
+    given = opt.condition(depth, o2, n2, shift, language=language)
+    with trainer.connect(local, server, tls, model) as client:
+        spec = JobSpec(
+            trainer.upload(client, manifest, encoding, given),
+            recipe,
+            opt.model_name(model),
+            loso,
+            max_examples,
+            tuple(learning_rates or ()),
+            front_end,
+            speed,
+            sweep_speed,
+            no_air,
+            no_oversampling,
+            seed,
+        )
+        job = _submit(client, manifest, spec)
+        if detach:
+            console.result(f"{job.id}\n")
+            return
+        job = trainer.follow(client, job.id)
+        _show(client, job, as_json, report)
+    where = " --local" * local + f" --server {server}" * bool(server) + " --tls" * tls
+    if not report:
+        console.notice(f"For the report: helivox jobs report {job.id}{where}")
+    console.notice(f"To use the adapter: helivox adapters promote {job.adapter}{where}")
+
+
+def calibrate(
+    manifest: opt.Manifest,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--condition", metavar="NAME", help="To save it as; else by language and depth."
+        ),
+    ] = None,
+    as_json: Json = False,
+    report: Report = None,
+    encoding: opt.Encoding = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+    model: opt.Model = None,
+    local: trainer.Local = False,
+    server: trainer.Server = None,
+    tls: trainer.Tls = False,
+) -> None:
+    """Find the front end that suits labelled recordings best, and save it as a condition."""
+    from helivox.registry import checked_name, default_name
+    from helivox.training import CALIBRATE, JobSpec
+
+    given = opt.condition(depth, o2, n2, shift, language=language)
+    checked_name(name or "any", "a condition")
+    with trainer.connect(local, server, tls, model) as client:
+        spec = JobSpec(
+            trainer.upload(client, manifest, encoding, given), CALIBRATE, opt.model_name(model)
+        )
+        job = trainer.follow(client, _submit(client, manifest, spec).id)
+        assert job.condition
+        name = name or default_name(job.condition)
+        old = next((saved.condition for saved in client.conditions() if saved.name == name), None)
+        saved = client.save_condition(name, (old or job.condition).with_front_end_of(job.condition))
+        _show(client, job, as_json, report)
+    console.notice(f"Saved as the condition {name}.")
+    if saved.adapter:
+        console.notice(f"While {saved.adapter} is live there, it keeps its own front end.")
+
+
+def corpus(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="FOLDER...", help="Recordings, each beside its .txt.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The manifest to write.")
+    ] = Path("manifest.csv"),
+    encoding: opt.Encoding = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+) -> None:
+    """Make a manifest from folders of recordings and text files."""
+    from helivox.collecting import collect, manifest_text
+
+    given = opt.condition(depth, o2, n2, shift, language=language)
+    given.gas_shift()
+    rows, unlabelled = collect(folders, given, encoding)
+    try:
+        text = manifest_text(rows, output.parent).encode()
+        with output.open("xb") as file:  # one that is there may have been edited by hand
+            file.write(text)
+    except OSError as error:
+        raise BadInput.from_os_error(error, output) from None
+    except UnicodeError:
+        raise BadInput("a file's name is not UTF-8; rename it") from None
+    for audio in unlabelled:
+        console.notice(f"{audio}: left out, since it has no text file")
+    console.notice(f"{output} lists {len(rows)} recordings.")
+
+
+def _submit(client: "TrainingClient", manifest: Path, spec: "JobSpec") -> "Job":
+    with trainer.naming(manifest):
+        job = client.submit(spec)
+    if not job.ended:
+        console.notice(f"Job {job.id}. After Ctrl-C, the same command picks it up again.")
+    return job
+
+
+def _show(client: "TrainingClient", job: "Job", as_json: bool, folder: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        client.download_report(job.id, folder := folder or Path(scratch))
+        if as_json:
+            console.result((folder / "report.json").read_text("utf-8"))
+        else:
+            console.result("".join(f"{finding}.\n" for finding in job.findings))

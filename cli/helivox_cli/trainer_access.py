@@ -1,0 +1,108 @@
+"""What the training commands share: reaching a trainer, uploading, and following a job."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from helivox.errors import BadInput, HelivoxError, Unavailable
+from helivox_cli import console
+
+if TYPE_CHECKING:
+    from helivox.condition import Condition
+    from helivox.training import Job
+    from helivox.training_client import TrainingClient
+
+_PANEL = "Where"
+Local = Annotated[
+    bool,
+    typer.Option(
+        "--local", help="Use the data folder itself, with no server.", rich_help_panel=_PANEL
+    ),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT", help="The trainer; this machine's by default.", rich_help_panel=_PANEL
+    ),
+]
+Tls = Annotated[bool, typer.Option("--tls", help="Use TLS to the server.", rich_help_panel=_PANEL)]
+
+
+@contextmanager
+def connect(
+    local: bool, server: str | None, tls: bool, model: str | None = None
+) -> Iterator["TrainingClient"]:
+    from helivox.cluster.settings import Settings
+    from helivox.training_client import TrainingClient
+
+    if local and server:
+        raise BadInput("give --local or --server, not both")
+    settings = Settings.load(model=model)
+    with ExitStack() as resources:
+        if local:
+            from helivox_trainer.server import local_trainer
+
+            client = TrainingClient(resources.enter_context(local_trainer(settings)))
+        else:
+            address = server or settings.own_address(settings.training_port)
+            client = TrainingClient(address, settings.key, tls, settings.tls_ca)
+        try:
+            yield resources.enter_context(client)
+        except Unavailable as error:
+            if local or server or "failed to connect" not in str(error):
+                raise
+            raise Unavailable(
+                f"no trainer answers on {client.server}; run `helivox up`, or add --local"
+            ) from None
+
+
+@contextmanager
+def naming(manifest: Path) -> Iterator[None]:
+    """Print a line for each bad row."""
+    from helivox.training import BadRows
+
+    try:
+        yield
+    except BadRows as error:
+        for problem in error.problems:
+            console.failure(f"{manifest}: {problem}")
+        raise typer.Exit(1) from None
+
+
+def upload(
+    client: "TrainingClient", manifest: Path, encoding: str | None, given: "Condition"
+) -> str:
+    from helivox.evaluation import completed
+    from helivox.manifest import read_manifest
+
+    rows = [completed(row, given) for row in read_manifest(manifest, encoding)]
+    with naming(manifest), console.progress() as bar:
+        task = bar.add_task("Uploading", total=len(rows))
+        return client.upload(rows, lambda: bar.advance(task))
+
+
+def follow(client: "TrainingClient", job_id: str) -> "Job":
+    """Until the job is done. Raises if it failed or was cancelled."""
+    with console.progress(estimate=False) as bar:
+        task, last = bar.add_task("", total=1), None
+        for job in client.watch(job_id):
+            bar.update(task, completed=job.progress, description=console.printable(activity(job)))
+            if bar.disable and not job.ended and job.detail != last:
+                console.notice(activity(job))
+            last = job.detail
+    if job.state != "done":
+        raise HelivoxError(
+            f"job {job.id} "
+            + (f"failed: {job.detail}" if job.state == "failed" else "was cancelled")
+        )
+    return job
+
+
+def activity(job: "Job") -> str:
+    if job.seconds_left is None:
+        return job.adapter or job.detail
+    return f"{job.detail}, about {timedelta(seconds=round(job.seconds_left))} left"

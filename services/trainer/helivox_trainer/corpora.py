@@ -1,0 +1,140 @@
+"""Labelled recordings, stored by their content."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from helivox import storage
+from helivox.audio.decoding import open_audio
+from helivox.audio.samples import Seconds
+from helivox.condition import Condition
+from helivox.cutting import distinct_rows
+from helivox.errors import BadInput
+from helivox.evaluation import condition_for
+from helivox.manifest import Row
+from helivox.recognition.contract import WINDOW
+from helivox.recognition.languages import parse_language
+from helivox.scoring.normalisation import paper
+from helivox.training import BadRows
+
+MAX_ROWS = 200_000
+MAX_CLIP_BYTES = 256 * 2**20
+MAX_TEXT_CHARACTERS = 1_000
+_LONGEST_WORD = 4  # in Chinese characters
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A row that was found usable. Its `kind` and `domain` are always set."""
+
+    row: Row
+    digest: str
+    duration: Seconds
+    channel: int
+    """The one that holds the sound, from 1."""
+
+    @property
+    def is_heliox(self) -> bool:
+        return self.row.domain == "heliox"
+
+    @property
+    def condition(self) -> Condition:
+        return condition_for(self.row, Condition())
+
+
+@dataclass(frozen=True)
+class _Corpus:
+    clips: tuple[Clip, ...]
+
+
+class Corpora:
+    def __init__(self, store: Path) -> None:
+        self._recordings, self._corpora = store / "recordings", store / "corpora"
+
+    def add(self, uploads: Iterable[tuple[Row, Iterable[bytes]]]) -> str:
+        """The corpus's id. Nothing is kept of one that has bad rows."""
+        clips: dict[int, Clip] = {}
+        problems: list[str] = []
+        with storage.staging(self._recordings) as scratch:
+            for row, chunks in uploads:
+                if row.line in clips or len(clips) + len(problems) == MAX_ROWS:
+                    raise BadInput(f"a corpus has up to {MAX_ROWS} rows, each with its own line")
+                try:
+                    clips[row.line] = _clip(row, _receive(chunks, scratch))
+                except BadInput as error:
+                    problems.append(f"line {row.line}: {row.audio}: {error}")
+            if problems or not clips:
+                raise BadRows(problems or ["the corpus has no rows"])
+            for digest in {clip.digest for clip in clips.values()}:
+                if not (self._recordings / digest).exists():
+                    storage.publish(scratch / digest, self._recordings / digest)
+        corpus = _Corpus(tuple(clips.values()))
+        name = hashlib.sha256(storage.encode(corpus)).hexdigest()[:16]
+        storage.save(self._corpora / f"{name}.json", corpus)
+        return name
+
+    def has(self, corpus: str) -> bool:
+        return bool(re.fullmatch("[0-9a-f]{16}", corpus)) and self._path(corpus).exists()
+
+    def clips(self, corpus: str) -> list[Clip]:
+        if not self.has(corpus):
+            raise BadInput(f"there is no corpus {corpus!r}; upload it first")
+        return list(storage.load(self._path(corpus), _Corpus).clips)
+
+    def audio(self, clip: Clip) -> Path:
+        return self._recordings / clip.digest
+
+    def _path(self, corpus: str) -> Path:
+        return self._corpora / f"{corpus}.json"
+
+
+def _receive(chunks: Iterable[bytes], folder: Path) -> Path:
+    digest = hashlib.sha256()
+    with (folder / "next").open("wb") as file:
+        for chunk in chunks:
+            digest.update(chunk)
+            if file.tell() + len(chunk) > MAX_CLIP_BYTES:
+                raise BadInput(f"the file is larger than {MAX_CLIP_BYTES >> 20} MiB")
+            file.write(chunk)
+    return (folder / "next").replace(folder / digest.hexdigest())
+
+
+def _clip(row: Row, path: Path) -> Clip:
+    if row.text and not row.language:
+        raise BadInput("what language is it? Give a language column or --language")
+    if len(row.text) > MAX_TEXT_CHARACTERS:
+        raise BadInput(f"its text is longer than {MAX_TEXT_CHARACTERS} characters")
+    if (shift := condition_for(row, Condition()).gas_shift()) is None:
+        raise BadInput("at what depth was it recorded? Give a depth_m column, --depth or --shift")
+
+    blocks, duration = [], 0.0
+    with open_audio(path) as audio:
+        for block in audio.blocks():
+            blocks.append(block)
+            if (duration := duration + block.shape[1] / audio.rate) > WINDOW:
+                raise BadInput(f"it is longer than {WINDOW:g} s; cut it into utterances")
+    rows = distinct_rows(np.concatenate(blocks, axis=1))
+    if len(rows) > 1:
+        raise BadInput("its channels differ; save only the one that the text belongs to")
+    row = replace(
+        row,
+        language=row.language and parse_language(row.language),
+        kind=row.kind or _kind(row.text),
+        domain="air" if row.domain == "air" or shift.is_air else "heliox",
+    )
+    return Clip(row, path.name, round(duration, 3), rows[0] + 1)
+
+
+def _kind(text: str) -> str:
+    tokens = paper(text)
+    if not tokens:
+        return "no speech"
+    if all(map(str.isascii, tokens)):
+        return "word" if len(tokens) == 1 else "sentence"
+    return (
+        "character" if len(tokens) == 1 else "word" if len(tokens) <= _LONGEST_WORD else "sentence"
+    )

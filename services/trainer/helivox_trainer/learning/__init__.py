@@ -1,0 +1,1 @@
+"""What one task of a job does: choosing settings, training and scoring."""

@@ -1,0 +1,103 @@
+"""The one training loop, which resumes from its checkpoint as if it had never stopped."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors.torch import save_file
+
+from helivox import storage
+from helivox.errors import BadInput
+from helivox.recognition.features import FRAMES_PER_SECOND
+from helivox.recognition.lora import WEIGHTS
+from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_loss
+from helivox_trainer.recipes import Recipe
+from helivox_trainer.results import Run
+
+_CHECKPOINT_EVERY_S = 5
+_MAX_GRADIENT_NORM = 1.0
+
+
+def train(
+    model: str,
+    recipe: Recipe,
+    learning_rate: float,
+    seed: int,
+    steps: int,
+    lessons_for: Callable[[int], list[Lesson]],
+    folder: Path,
+) -> Run:
+    """Leave PEFT's files in `folder`. `lessons_for` is given the number of each step, from 0."""
+    torch.manual_seed(seed)
+    network = load_network(model, recipe)
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(weights, learning_rate, weight_decay=0.0, fused=True)
+    losses: list[float] = []
+    examples, seconds = 0, 0.0
+    if (checkpoint := folder / "checkpoint.pt").exists():
+        adapter, moments, losses, examples, seconds = torch.load(
+            checkpoint, "cpu", weights_only=True
+        )
+        set_peft_model_state_dict(network, adapter)
+        optimiser.load_state_dict(moments)
+
+    saved_at = time.monotonic()
+    for step in range(len(losses), steps):
+        began, lessons = time.monotonic(), lessons_for(step)
+        torch.manual_seed(seed + step)
+        optimiser.param_groups[0]["lr"] = learning_rate * rate_share(step, steps, recipe)
+        losses.append(_accumulate(network, lessons, recipe))
+        if not math.isfinite(losses[-1]):
+            raise BadInput(f"training diverged at a learning rate of {learning_rate:g}")
+        torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
+        optimiser.step()
+        optimiser.zero_grad()
+        examples, seconds = examples + len(lessons), seconds + time.monotonic() - began
+        if time.monotonic() > saved_at + _CHECKPOINT_EVERY_S or step == steps - 1:
+            with storage.writing(checkpoint) as file:
+                torch.save(
+                    [_adapter(network), optimiser.state_dict(), losses, examples, seconds], file
+                )
+            saved_at = time.monotonic()
+
+    network.peft_config["default"].save_pretrained(folder)
+    save_file(_adapter(network), folder / WEIGHTS)
+    return Run(learning_rate, losses, examples, seconds)
+
+
+def rate_share(step: int, steps: int, recipe: Recipe) -> float:
+    warm_up = math.ceil(recipe.warm_up * steps)
+    if step < warm_up:
+        return (step + 1) / warm_up
+    return (steps - step) / (steps - warm_up) if recipe.decay else 1.0
+
+
+def _accumulate(network: Any, lessons: Sequence[Lesson], recipe: Recipe) -> float:
+    """Add up the gradient of the mean loss of a token, and return that loss."""
+    tokens = sum(target != IGNORED for lesson in lessons for target in lesson.targets)
+    total = 0.0
+    for batch in _passes(lessons, recipe):
+        (loss := summed_loss(network, batch) / tokens).backward()
+        total += loss.item()
+    return total
+
+
+def _passes(lessons: Sequence[Lesson], recipe: Recipe) -> Iterator[list[Lesson]]:
+    def frames(lesson: Lesson) -> int:
+        return int(lesson.features.shape[1])
+
+    for length, group in itertools.groupby(sorted(lessons, key=frames), frames):
+        size = max(int(recipe.seconds_per_pass * FRAMES_PER_SECOND / length), 1)
+        alike = list(group)
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _adapter(network: Any) -> dict[str, Any]:
+    # Asked to decide about the embeddings itself, PEFT would look the model up on the hub.
+    state = get_peft_model_state_dict(network, save_embedding_layers=False)
+    return {name: weight.cpu().contiguous() for name, weight in state.items()}

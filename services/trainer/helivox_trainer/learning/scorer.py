@@ -1,0 +1,72 @@
+"""Scoring clips under many settings, with no utterance recognised twice, even after a restart."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+from helivox.cluster import protocol
+from helivox.condition import Condition
+from helivox.pipeline import Pipeline
+from helivox.recognition.contract import Hypothesis, Recogniser, Request
+from helivox.registry import Registry
+from helivox.scoring.error_rates import Errors
+from helivox_trainer.corpora import Clip, Corpora
+from helivox_trainer.learning.pacing import Pacing
+from helivox_trainer.listening import errors, hear
+
+CLIPS = "clips"
+
+
+class Remembering:
+    """A recogniser that keeps its answers in a folder."""
+
+    def __init__(self, recogniser: Recogniser, folder: Path) -> None:
+        self.model, self._recogniser, self._folder = recogniser.model, recogniser, folder
+        self.recalled = False
+        """Whether the last answer was known already."""
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
+        settings = repr((request.language, request.adapter, request.vocabulary)).encode()
+        path = self._folder / hashlib.sha256(settings + request.samples.tobytes()).hexdigest()
+        with suppress(FileNotFoundError, ValueError):  # or it was cut short
+            if isinstance(known := protocol.read_answer(path.read_bytes()), Hypothesis):
+                answer: Future[Hypothesis] = Future()
+                answer.set_result(known)
+                self.recalled = True
+                return answer
+
+        def keep(answer: Future[Hypothesis]) -> None:
+            if not answer.cancelled() and not answer.exception():
+                with suppress(FileNotFoundError):  # the task has ended
+                    path.write_text(protocol.write_answer(answer.result()))
+
+        self.recalled = False
+        answer = self._recogniser.submit(request, deadline)
+        answer.add_done_callback(keep)
+        return answer
+
+
+class Scorer:
+    def __init__(
+        self,
+        recogniser: Remembering,
+        registry: Registry,
+        corpora: Corpora,
+        pacing: Pacing,
+        whole: bool = False,
+    ) -> None:
+        self._recogniser, self._pipeline = recogniser, Pipeline(recogniser, registry, whole)
+        self._corpora, self._pacing = corpora, pacing
+
+    def texts(self, clips: Sequence[Clip], setting: Condition) -> list[str]:
+        texts = []
+        for text in hear(self._pipeline, self._corpora, clips, setting):
+            texts.append(text)
+            self._pacing.advance(CLIPS, recalled=self._recogniser.recalled)
+        return texts
+
+    def errors(self, clips: Sequence[Clip], setting: Condition) -> list[Errors]:
+        return errors(clips, self.texts(clips, setting))

@@ -1,0 +1,33 @@
+"""Transcribing and scoring stored clips, through the pipeline that serves callers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.evaluation import transcribe_rows
+from helivox.scoring.error_rates import Errors, score
+from helivox.transcript import Transcriber
+from helivox_trainer.corpora import Clip, Corpora
+
+
+def hear(
+    transcriber: Transcriber, corpora: Corpora, clips: Sequence[Clip], given: Condition
+) -> Iterator[str]:
+    """No row is left out of a score, so a failure is raised."""
+    rows = [replace(clip.row, audio=corpora.audio(clip)) for clip in clips]
+    for outcome in transcribe_rows(transcriber, rows, given):
+        if outcome.failure:
+            raise BadInput(f"line {outcome.row.line}: {outcome.failure}")
+        yield outcome.hypothesis
+
+
+def errors(
+    clips: Sequence[Clip], texts: Sequence[str], normalisation: str = "numbers"
+) -> list[Errors]:
+    pairs = zip(clips, texts, strict=True)
+    return [score(clip.row.text, text, normalisation).characters for clip, text in pairs]
+
+
+def cer(rows: Sequence[Errors]) -> float:
+    return sum(rows, Errors()).percent or 0.0

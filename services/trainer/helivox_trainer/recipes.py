@@ -1,0 +1,118 @@
+"""The recipes: configurations of one training loop."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from helivox.acoustics.physspeed import PAPER_SPEED
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.recognition.contract import WINDOW
+from helivox.training import CALIBRATE, BadRows, JobSpec
+from helivox_trainer import splits
+from helivox_trainer.corpora import Clip
+
+FASTER, SLOWER = 0.1, -0.2
+"""A schedule's ends, from the speed that was trained on: the paper's 1.8 and 1.5 for 1.7."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are those of the PRL-DAS paper's table 2."""
+
+    front_end: Condition | None = Condition(speed=PAPER_SPEED)  # noqa: RUF009
+    """None leaves it to calibration. Resampling always has its `speed`."""
+    rank: int = 16
+    alpha: int = 32
+    dropout: float = 0.1
+    epochs: int = 3
+    fewest_steps: int = 1
+    examples_per_step: int = 16
+    seconds_per_pass: float = WINDOW
+    """How much input goes through the model at once: here one example."""
+    learning_rates: tuple[float, ...] = (2e-5, 5e-5, 1e-4)
+    warm_up: float = 0.1
+    decay: bool = False
+    gradient_checkpointing: bool = True
+    sentence_repeats: int = 5
+    with_air: bool = True
+    windows: tuple[int, ...] = (30,)
+    augment: bool = False
+    non_speech: float = 0.0
+    """The share of the examples that hold no speech."""
+    paper_protocol: bool = True
+    """Whether it is also scored as in the paper."""
+
+
+RECIPES = {
+    "prl-das": Recipe(),
+    "tuned": Recipe(
+        front_end=None,
+        dropout=0.0,
+        epochs=4,
+        fewest_steps=60,
+        seconds_per_pass=45,
+        learning_rates=(1e-3,),
+        decay=True,
+        gradient_checkpointing=False,
+        sentence_repeats=1,
+        windows=(3, 4, 5, 6, 7, 8, 10, 14, 22, 30),
+        augment=True,
+        non_speech=0.05,
+        paper_protocol=False,
+    ),
+    CALIBRATE: Recipe(front_end=None, learning_rates=(), paper_protocol=False),
+}
+
+
+def recipe_for(spec: JobSpec) -> Recipe:
+    if spec.recipe not in RECIPES:
+        raise BadInput(f"unknown recipe {spec.recipe!r}; use one of {', '.join(RECIPES)}")
+    if spec.max_examples is not None and spec.max_examples < 1:
+        raise BadInput("the number of examples must be at least 1")
+    if not all(0 < rate < 1 and math.isfinite(rate) for rate in spec.learning_rates):
+        raise BadInput("a learning rate must lie between 0 and 1")
+    if spec.recipe == CALIBRATE and spec.loso:
+        raise BadInput("calibration trains nothing, so it leaves no speaker out")
+    recipe, given = RECIPES[spec.recipe], Condition(front_end=spec.front_end, speed=spec.speed)
+    if given.names_front_end:
+        replace(given, depth_m=0).check()
+        if spec.sweep_speed or spec.front_end == "soft-das":
+            raise BadInput("train with one front end or fixed speed, or else sweep the speed")
+        speed = spec.speed or (PAPER_SPEED if spec.front_end == "physspeed" else None)
+        recipe = replace(recipe, front_end=Condition(speed=speed) if speed else given)
+    return replace(
+        recipe,
+        front_end=None if spec.sweep_speed else recipe.front_end,
+        learning_rates=tuple(dict.fromkeys(spec.learning_rates)) or recipe.learning_rates,
+        with_air=not spec.no_air,
+        sentence_repeats=1 if spec.no_oversampling else recipe.sentence_repeats,
+    )
+
+
+def check_corpus(spec: JobSpec, clips: Sequence[Clip]) -> None:
+    """Raise BadRows for all that would stop this job later."""
+    fixed = recipe_for(spec).front_end
+    limit = WINDOW / (fixed.speed + FASTER) if fixed and fixed.speed else WINDOW
+    problems = [
+        f"line {clip.row.line}: {clip.row.audio}: {clip.duration:.1f} s is too long, since only "
+        f"{limit:.1f} s fit Whisper's window once slowed down"
+        for clip in clips
+        if clip.is_heliox and clip.duration > limit
+    ]
+    names = splits.speakers(clips)
+    if spec.loso:
+        spoken = [clip.row for clip in clips if clip.row.text]
+        problems += [f"line {r.line}: LOSO needs its speaker" for r in spoken if not r.speaker]
+        if len(names) == 1:
+            line = next(row.line for row in spoken if row.speaker == names[0])
+            problems.append(f"line {line}: {names[0]} is the only diver, and LOSO needs two")
+        problems += [
+            f"without {name}, too few recordings of heliox speech are left to train on"
+            for name in (names if len(names) > 1 else ())
+            if not splits.spoken_groups(splits.split(clips, name).train)
+        ]
+    if splits.spoken_groups(clips) < (fewest := splits.FEWEST_GROUPS):
+        problems.append(f"a job needs at least {fewest} different recordings of heliox speech")
+    if problems:
+        raise BadRows(problems)

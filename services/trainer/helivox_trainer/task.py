@@ -1,0 +1,48 @@
+"""The program that does one task: task.py STORE JOB/TASK. Its last line says why it failed."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from helivox import storage
+from helivox.errors import HelivoxError
+from helivox_trainer.jobs import REPORT, Jobs, Task
+
+
+def run(jobs: Jobs, task: Task) -> None:
+    # A worker that has lost its claim may not have noticed yet.
+    with FileLock(task.folder / "lock"):
+        if task.result.exists():
+            return
+        if task.name == REPORT:
+            from helivox_trainer.reporting.files import write_report
+
+            storage.save(task.result, write_report(jobs, task))
+        else:
+            from helivox_trainer.learning.fold import Fold
+
+            storage.save(task.result, Fold(jobs, task, task.folder / "scratch").run())
+            shutil.rmtree(task.folder / "scratch", ignore_errors=True)
+
+
+def _give_way() -> None:
+    """Take only the processor time that captions leave over."""
+    os.nice(19)
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    with suppress(OSError):  # Linux may weigh whole sessions, and this process has its own
+        if os.getsid(0) == os.getpid():
+            Path("/proc/self/autogroup").write_text("19")
+
+
+if __name__ == "__main__":
+    _give_way()
+    os.environ["TQDM_DISABLE"] = "1"
+    store = Jobs(Path(sys.argv[1]))
+    try:
+        run(store, store.task(*sys.argv[2].split("/")))
+    except HelivoxError as error:
+        sys.exit(str(error))

@@ -1,0 +1,52 @@
+"""LoRA adapters, in the files that PEFT writes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from helivox.errors import BadInput
+
+CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
+
+@dataclass(frozen=True)
+class Lora:
+    """What an engine needs to run an adapter."""
+
+    version: str
+    base_model: str
+    folder: Path
+    windows: tuple[int, ...]
+    """The lengths in seconds that it was trained on, in rising order."""
+    cache: Path
+    """Where an engine may keep what it makes of it."""
+
+
+class LoraConfig(BaseModel):
+    """The settings that decide what the weights mean. PEFT's variants are refused."""
+
+    peft_type: Literal["LORA"]
+    base_model_name_or_path: str | None = None
+    r: int = Field(gt=0)
+    lora_alpha: float
+    use_rslora: bool = False
+    use_dora: Literal[False] = False
+    rank_pattern: dict[str, int] = Field({}, max_length=0)
+    alpha_pattern: dict[str, float] = Field({}, max_length=0)
+
+    @classmethod
+    def read(cls, folder: Path) -> "LoraConfig":
+        try:
+            return cls.model_validate_json((folder / CONFIG).read_text("utf-8-sig"))
+        except OSError as error:
+            raise BadInput.from_os_error(error, CONFIG) from None
+        except (ValidationError, UnicodeError) as error:
+            where = error.errors()[0]["loc"] if isinstance(error, ValidationError) else ()
+            cause = f" (see its {where[0]})" if where else ""
+            raise BadInput(f"{CONFIG} does not describe a plain LoRA adapter{cause}") from None
+
+    @property
+    def scale(self) -> float:
+        return float(self.lora_alpha / self.r ** (0.5 if self.use_rslora else 1))

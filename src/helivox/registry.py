@@ -1,0 +1,134 @@
+"""The saved conditions and the adapter versions, in a folder that the services share."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from helivox import storage
+from helivox.cache import cache_dir
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.recognition.lora import CONFIG, WEIGHTS, Lora, LoraConfig
+
+CARD = "helivox.json"
+ADAPTER_FILES = CONFIG, WEIGHTS, CARD
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """An adapter's card. Neither it nor the weights ever change."""
+
+    base_model: str
+    condition: Condition
+    """The dive and language that it was made for, and the front end that it runs with."""
+    correction: str
+    """The method and version of the front end that it was trained on."""
+    windows: tuple[int, ...] = (30,)
+    recipe: str = "imported"
+    corpus: str | None = None
+    held_back: tuple[int, ...] = ()
+    """The lines of that corpus which it was neither trained nor tuned on."""
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class SavedCondition:
+    name: str
+    condition: Condition
+    adapters: tuple[str, ...] = ()
+    """Those that were promoted, in order. The last one is live."""
+
+    @property
+    def adapter(self) -> str | None:
+        return self.adapters[-1] if self.adapters else None
+
+
+def checked_name(name: str, kind: str) -> str:
+    """`name`, if it is safe as a file's."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise BadInput(
+            f"{name!r} cannot name {kind}; use up to 64 letters, digits, dots and dashes"
+        )
+    return name
+
+
+def default_name(condition: Condition) -> str:
+    dive = f"{condition.depth_m:g}m" if condition.depth_m else f"shift{condition.shift or 1:g}"
+    return f"{condition.language}-{dive}" if condition.language else dive
+
+
+class Registry:
+    """Every call reads the disk, so a change holds for the next request in every process."""
+
+    def __init__(self, store: Path, cache: Path | None = None) -> None:
+        self._adapters, self._conditions = store / "adapters", store / "conditions"
+        self._cache = cache
+
+    def adapters(self) -> list[Adapter]:
+        """The oldest first."""
+        cards = sorted(self._adapters.glob(f"[!.]*/{CARD}"), key=lambda card: card.stat().st_mtime)
+        return [storage.load(card, Adapter) for card in cards]
+
+    def folder(self, version: str) -> Path:
+        if not (folder := self._adapters / checked_name(version, "an adapter")).is_dir():
+            raise BadInput(f"there is no adapter {version}; see `helivox adapters list`")
+        return folder
+
+    def adapter(self, version: str) -> Adapter:
+        return storage.load(self.folder(version) / CARD, Adapter)
+
+    def lora(self, version: str) -> Lora:
+        card, cache = self.adapter(version), self._cache or cache_dir("adapted")
+        return Lora(version, card.base_model, self.folder(version), card.windows, cache)
+
+    def add_adapter(self, folder: Path, card: Adapter) -> Adapter:
+        """Copy PEFT's files from `folder`. The same weights and card get the same version."""
+        with (folder / WEIGHTS).open("rb") as weights:
+            digest = hashlib.file_digest(weights, "sha256")
+        digest.update(storage.encode(replace(card, version="")))
+        digest.update(repr(LoraConfig.read(folder).scale).encode())
+        version = checked_name(f"{card.recipe}-{digest.hexdigest()[:10]}", "an adapter")
+        card = replace(card, version=version)
+        if not (target := self._adapters / version).exists():
+            with storage.staging(self._adapters) as scratch:
+                (new := scratch / "new").mkdir()
+                for name in CONFIG, WEIGHTS:
+                    shutil.copyfile(folder / name, new / name)
+                (new / CARD).write_bytes(storage.encode(card))
+                storage.publish(new, target)
+        return card
+
+    def conditions(self) -> list[SavedCondition]:
+        names = sorted(path.stem for path in self._conditions.glob("*.json"))
+        return list(filter(None, map(self.find, names)))
+
+    def find(self, name: str) -> SavedCondition | None:
+        try:
+            return storage.load(self._path(name), SavedCondition)
+        except FileNotFoundError:
+            return None
+
+    def condition(self, name: str) -> SavedCondition:
+        if saved := self.find(name):
+            return saved
+        raise BadInput(f"there is no condition {name}; see `helivox conditions list`")
+
+    def update(
+        self, name: str, change: Callable[[SavedCondition | None], SavedCondition]
+    ) -> SavedCondition:
+        """Save what `change` makes of the condition, with no other change in between."""
+        with FileLock(self._conditions / ".lock"):
+            storage.save(self._path(name), saved := change(self.find(name)))
+        return saved
+
+    def delete(self, name: str) -> None:
+        with FileLock(self._conditions / ".lock"):
+            self._path(self.condition(name).name).unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._conditions / f"{checked_name(name, 'a condition')}.json"

@@ -1,0 +1,79 @@
+"""Files that must last: written whole or not at all, synced, and marked with their format."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from helivox.errors import BadInput
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+schema: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def encode(value: object) -> bytes:
+    """A dataclass as JSON."""
+    fields = schema(type(value)).dump_python(value, mode="json")
+    return json.dumps({"format": FORMAT, **fields}, ensure_ascii=False, indent=1).encode()
+
+
+def save(path: Path, value: object) -> None:
+    with writing(path) as file:
+        file.write(encode(value))
+
+
+def load(path: Path, kind: type[T]) -> T:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise BadInput(f"{path.name} was written by a later release of Helivox")
+        value: T = schema(kind).validate_python(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise BadInput(f"{path.name} is damaged, or is not Helivox's") from error
+    return value
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    with staging(path.parent) as scratch:
+        with (scratch / "new").open("wb") as file:
+            yield file
+        publish(scratch / "new", path)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside `folder`, in which to build what will be published there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".", dir=folder))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def publish(source: Path, target: Path) -> None:
+    """Give a finished file or folder its name, in one step."""
+    for path in *source.glob("*"), source:
+        _sync(path)
+    source.replace(target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,175 @@
+"""A typed client for the training service."""
+
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from helivox import storage
+from helivox.audio.sources import chunks_of
+from helivox.condition import Condition
+from helivox.connection import Connection, Upload
+from helivox.errors import BadInput, Unavailable
+from helivox.manifest import Row
+from helivox.recognition.contract import PATIENCE
+from helivox.registry import ADAPTER_FILES, CARD, Adapter, SavedCondition
+from helivox.training import REPORT_FILES, BadRows, Job, JobSpec, Promotion
+from helivox.transcript import Options
+from helivox.v1 import convert, records
+from helivox.v1 import training_pb2 as pb
+from helivox.v1.training_pb2_grpc import TrainingServiceStub
+
+
+class TrainingClient(Connection):
+    default_server = "127.0.0.1:50052"
+
+    def upload(self, rows: Sequence[Row], sent: Callable[[], object] = lambda: None) -> str:
+        """The corpus's id. Raises BadRows. `sent` is called after each row."""
+        if missing := [row for row in rows if not row.audio.is_file()]:
+            raise BadRows([f"line {row.line}: there is no file {row.audio}" for row in missing])
+        # Labels that are the same wherever the corpus lies, so that its id is too.
+        root = os.path.commonpath([row.audio.absolute().parent for row in rows])
+
+        def messages() -> Iterator[pb.UploadCorpusRequest]:
+            for row in rows:
+                label = row.audio.absolute().relative_to(root)
+                yield pb.UploadCorpusRequest(row=records.write(replace(row, audio=label)))
+                try:
+                    yield from (pb.UploadCorpusRequest(audio=data) for data in chunks_of(row.audio))
+                except BadInput as error:
+                    raise BadRows([f"line {row.line}: {row.audio}: {error}"]) from None
+                sent()
+
+        response = self._send("UploadCorpus", messages())
+        if response.problems:
+            raise BadRows(list(response.problems))
+        return str(response.corpus)
+
+    def submit(self, spec: JobSpec) -> Job:
+        """Raises BadRows. It is safe to repeat."""
+        response = self._call("SubmitJob", spec=spec)
+        if response.problems:
+            raise BadRows(list(response.problems))
+        return records.read(response.job, Job)
+
+    def watch(self, job_id: str) -> Iterator[Job]:
+        """The job at each change, until it has ended. This outlasts a restart of the trainer."""
+        give_up = 0.0
+        while True:
+            try:
+                with self._explained():
+                    for response in self._call("WatchJob", id=job_id):
+                        give_up = time.monotonic() + PATIENCE
+                        yield (job := records.read(response.job, Job))
+                        if job.ended:
+                            return
+            except Unavailable:
+                if time.monotonic() > give_up:
+                    raise
+            time.sleep(0.5)
+
+    def jobs(self) -> list[Job]:
+        return [records.read(job, Job) for job in self._call("ListJobs").jobs]
+
+    def cancel(self, job_id: str) -> Job:
+        return records.read(self._call("CancelJob", id=job_id).job, Job)
+
+    def download_report(self, job_id: str, folder: Path) -> None:
+        self._receive(self._call("DownloadReport", id=job_id), folder, REPORT_FILES)
+
+    def adapters(self) -> list[Adapter]:
+        return [records.read(adapter, Adapter) for adapter in self._call("ListAdapters").adapters]
+
+    def export_adapter(self, version: str, folder: Path) -> None:
+        if any((folder / name).exists() for name in ADAPTER_FILES):
+            raise BadInput(f"{folder} already holds an adapter")
+        self._receive(self._call("ExportAdapter", version=version), folder, ADAPTER_FILES)
+
+    def import_adapter(
+        self, folder: Path, trained_for: Condition | None = None, model: str | None = None
+    ) -> Adapter:
+        """`trained_for` and `model` describe a PEFT adapter that has no card."""
+        files = [folder / name for name in ADAPTER_FILES if (folder / name).is_file()]
+        if missing := set(ADAPTER_FILES) - {CARD} - {file.name for file in files}:
+            raise BadInput(f"{folder} holds no {min(missing)}")
+        config = convert.write_config(trained_for or Condition(), Options(model=model))
+        messages = itertools.chain(
+            [pb.ImportAdapterRequest(trained_for=config)],
+            (pb.ImportAdapterRequest(piece=piece) for piece in records.pieces(files)),
+        )
+        return records.read(self._send("ImportAdapter", messages).adapter, Adapter)
+
+    def promote(
+        self, version: str, name: str | None = None, force: bool = False, corpus: str | None = None
+    ) -> Promotion:
+        """Make `version` the live adapter of the condition `name`, unless it is worse."""
+        fields = {"version": version, "condition_name": name, "force": force, "corpus": corpus}
+        return records.read(self._call("PromoteAdapter", **fields), Promotion)
+
+    def roll_back(self, name: str) -> SavedCondition:
+        response = self._call("RollBackAdapter", condition_name=name)
+        return records.read(response.condition, SavedCondition)
+
+    def conditions(self) -> list[SavedCondition]:
+        return [records.read(c, SavedCondition) for c in self._call("ListConditions").conditions]
+
+    def save_condition(self, name: str, condition: Condition) -> SavedCondition:
+        response = self._call("SaveCondition", name=name, condition=condition)
+        return records.read(response.condition, SavedCondition)
+
+    def delete_condition(self, name: str) -> None:
+        self._call("DeleteCondition", name=name)
+
+    def _call(self, method: str, **fields: object) -> Any:
+        try:
+            request = getattr(pb, f"{method}Request")(
+                **{name: records.write(value) for name, value in fields.items()}
+            )
+        except ValueError as error:  # a value that its field cannot hold
+            raise BadInput(str(error)) from None
+        return self._invoke(method, request)
+
+    def _send(self, method: str, messages: Iterator[Any]) -> Any:
+        upload = Upload(messages)
+        try:
+            return self._invoke(method, _broken_off_on_failure(upload))
+        finally:
+            if upload.failure:
+                raise upload.failure
+
+    def _invoke(self, method: str, request: object) -> Any:
+        with self._explained():
+            stub = TrainingServiceStub(self.channel)
+            return getattr(stub, method)(request, metadata=self.metadata)
+
+    def _receive(self, responses: Iterable[Any], folder: Path, names: Sequence[str]) -> None:
+        try:
+            with self._explained():
+                for name, parts in itertools.groupby(responses, lambda part: part.piece.name):
+                    if name in names:
+                        with storage.writing(folder / name) as file:
+                            file.writelines(part.piece.data for part in parts)
+        except OSError as error:
+            raise BadInput.from_os_error(error, f"cannot write into {folder}") from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self.explain(error) from None
+
+
+def _broken_off_on_failure(upload: Upload[Any]) -> Iterator[Any]:
+    """An empty message tells the server that what it has got is not the whole."""
+    message = None
+    for message in upload:
+        yield message
+    if upload.failure and message is not None:
+        yield type(message)()

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.numpy import load_file
+from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+from helivox.recognition.conversion import merge
+from helivox.recognition.features import levelled, log_mel
+from helivox.recognition.lora import WEIGHTS
+from helivox_trainer.learning import loop
+from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_loss, with_lora
+from helivox_trainer.learning.pacing import Pacing
+from helivox_trainer.recipes import RECIPES
+from tests.support import MODEL, request
+from tests.trainer.support import peft_adapter, same
+
+PAPER, TUNED = RECIPES["prl-das"], RECIPES["tuned"]
+
+
+@pytest.fixture(scope="module")
+def lesson(whisper):
+    def make(text="I am leaving the bell.", window=3):
+        features = log_mel(levelled(request(end=2).samples), 80, window)
+        return Lesson.of(features, text, whisper.tokenizer("en"))
+
+    return make
+
+
+def test_whisper_medium_gets_the_papers_number_of_parameters():
+    sizes = {"layers": 24, "attention_heads": 16, "ffn_dim": 4096}
+    stacks = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in sizes.items()}
+    with torch.device("meta"):
+        medium = WhisperForConditionalGeneration(WhisperConfig(d_model=1024, **stacks))
+        assert with_lora(medium, PAPER).get_nb_trainable_parameters()[0] == 4_718_592
+
+
+def test_the_loss_is_that_of_transformers_and_ignores_padding(lesson):
+    network, full = load_network(MODEL, TUNED), lesson(window=30)
+    targets = torch.tensor([full.targets])
+    with torch.no_grad():
+        theirs = network(
+            input_features=torch.from_numpy(full.features[None]),
+            decoder_input_ids=torch.tensor([full.inputs]),
+            labels=targets,
+        ).loss
+        torch.testing.assert_close(
+            summed_loss(network, [full]) / (targets != IGNORED).sum(), theirs
+        )
+        both = [lesson(), lesson("")]
+        apart = sum(summed_loss(network, [one]) for one in both)
+        torch.testing.assert_close(summed_loss(network, both), apart, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("recipe", [PAPER, TUNED], ids=list(RECIPES)[:2])
+def test_every_b_matrix_moves_in_one_step(recipe, lesson, tmp_path):
+    loop.train(MODEL, recipe, 1e-4, 0, 1, lambda _: [lesson()], tmp_path)
+    moved = [b.any() for name, b in load_file(tmp_path / WEIGHTS).items() if "lora_B" in name]
+    assert moved == [True] * 24
+
+
+def test_a_run_that_resumes_ends_with_the_same_weights(lesson, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
+    recipe, asked = replace(TUNED, dropout=0.1), []
+
+    def lessons(step):
+        asked.append(step)
+        if asked == [0, 1, 2]:
+            raise KeyboardInterrupt
+        return [lesson(f"Valve {step}.")]
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "broken")
+    resumed = loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "broken")
+    assert asked == [0, 1, 2, 2, 3]
+    assert (
+        resumed.losses == loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "whole").losses
+    )
+    assert same(*(load_file(tmp_path / run / WEIGHTS) for run in ("broken", "whole")))
+
+
+def test_the_papers_rate_is_constant_after_a_tenth():
+    shares = [loop.rate_share(step, 100, PAPER) for step in range(100)]
+    assert shares == [*(n / 10 for n in range(1, 10)), *[1] * 91]
+
+
+@pytest.mark.parametrize("settings", [{"lora_alpha": 32}, {"use_rslora": True}])
+def test_merging_gives_the_weights_that_peft_does(tmp_path, settings):
+    theirs = peft_adapter(tmp_path, 0.02, **settings).merge_and_unload().state_dict()
+    ours = merge(WhisperForConditionalGeneration.from_pretrained(MODEL), tmp_path).state_dict()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_estimate_follows_the_pace_of_each_kind_of_work(monkeypatch):
+    clock, told = [0.0], []
+    monkeypatch.setattr("helivox_trainer.learning.pacing.time.monotonic", lambda: clock[0])
+    pacing = Pacing({"clips": 20, "steps": 10}, {"clips": 1, "steps": 8}, told.append)
+    pacing.advance("clips", 9, recalled=True)
+    clock[0] = 2
+    pacing.advance("clips")
+    assert (told[-1].share, told[-1].seconds_left) == (0.1, 10 * 2 + 10 * 16)
+    clock[0] = 5
+    pacing.advance("steps")
+    assert told[-1].seconds_left == 10 * 2 + 9 * 3
