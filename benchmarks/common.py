@@ -51,7 +51,7 @@ def command(*words: object) -> list[str]:
 
 
 def helivox(*words: object) -> str:
-    return subprocess.run(command(*words), check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command(*words), check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @contextmanager

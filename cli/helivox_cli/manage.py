@@ -106,6 +106,11 @@ def promote(
         bool, typer.Option("--force", help="Even if it is worse, or untested.")
     ] = False,
     encoding: opt.Encoding = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
     local: Local = False,
     server: Server = None,
     tls: Tls = False,
@@ -113,9 +118,10 @@ def promote(
     """Make an adapter live, unless it is worse than what runs now."""
     from helivox.condition import Condition
 
+    given = opt.condition(depth, o2, n2, shift, language=language)
     model = opt.model_for(Condition(adapter=version)) if local else None
     with connect(local, server, tls, model) as client:
-        corpus = upload(client, manifest, encoding, Condition()) if manifest else None
+        corpus = upload(client, manifest, encoding, given) if manifest else None
         done = client.promote(version, name, force, corpus)
     scores = (
         f": {done.candidate_cer:.1f}% CER against {done.incumbent_cer:.1f}% on {done.rows} rows"

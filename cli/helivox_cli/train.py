@@ -152,7 +152,7 @@ def corpus(
     language: opt.Language = None,
 ) -> None:
     """Make a manifest from folders of recordings and text files."""
-    from helivox.collecting import collect, manifest_text
+    from helivox.collecting import collect, manifest_text, summary
 
     given = opt.condition(depth, o2, n2, shift, language=language)
     given.gas_shift()
@@ -167,7 +167,7 @@ def corpus(
         raise BadInput("a file's name is not UTF-8; rename it") from None
     for audio in unlabelled:
         console.notice(f"{audio}: left out, since it has no text file")
-    console.notice(f"{output} lists {len(rows)} recordings.")
+    console.notice(f"{output} lists {len(rows)} recordings: {summary(rows)}.")
 
 
 def _submit(client: "TrainingClient", manifest: Path, spec: "JobSpec") -> "Job":

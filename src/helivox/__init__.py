@@ -11,5 +11,6 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
 # Our children exec at once, and gRPC's preparations for a fork only print noise.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 # NumPy's matrices here are small, and idle BLAS threads spin on the cores that Whisper needs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,6 +1,8 @@
 """A manifest from folders in which each recording has a text file of the same name beside it."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +27,9 @@ _AUDIO = {
     ".aif",
 }
 _TEXT = ".txt", ".lab"
-_DOMAINS = {"air": "air", "normal": "air", "heliox": "heliox", "helium": "heliox"}
+_DATE = re.compile(r"\d{4}([-_. ]?\d\d){2}|(\d\d[-_.]){2}\d{4}")
+_DOMAINS = dict.fromkeys(("air", "normal", "空气", "常压"), "air")
+_DOMAINS |= dict.fromkeys(("heliox", "helium", "氦氧", "氦气"), "heliox")
 _KINDS = {f"{kind}{s}": kind for kind in ("character", "word", "sentence") for s in ("", "s")}
 _COLUMNS = (
     "text",
@@ -54,15 +58,18 @@ def collect(
             if text is None:
                 unlabelled.append(audio)
                 continue
-            # Each of several folders is itself a speaker's or a domain's.
-            top = [folder.resolve().name] * (len(folders) > 1)
-            names = [*top, *audio.relative_to(folder).parent.parts]
-            others = [name for name in names if name.lower() not in _DOMAINS | _KINDS]
-            kind = next((_KINDS[name.lower()] for name in names if name.lower() in _KINDS), None)
-            domain = next((_DOMAINS[n.lower()] for n in names if n.lower() in _DOMAINS), None)
-            pair = "/".join([*others[1:], *filter(None, [kind]), audio.stem]) if domain else None
+            names = audio.relative_to(folder).parent.parts
+            top = folder.resolve().name
+            tables = _KINDS, _DOMAINS
+            kind, domain = (_meaning([top, *names], table) for table in tables)
+            # Each of several folders may be a speaker's, but a lone one is the whole corpus.
+            others = [top, *names] if len(folders) > 1 else names
+            others = [name for name in others if not any(_meaning([name], t) for t in tables)]
+            speaker = next((name for name in others if not _DATE.fullmatch(name)), None)
+            place = [name for name in others if name != speaker]
+            pair = "/".join([*place, *filter(None, [kind]), audio.stem]) if domain else None
             words = " ".join(read_text(text, encoding).split())
-            row = Row(0, audio, words, next(iter(others), None), None, kind, domain, pair)
+            row = Row(0, audio, words, speaker, None, kind, domain, pair)
             rows.append(completed(replace(row, line=len(rows) + 2), given))
     if not rows:
         raise BadInput("no recording with a .txt file of the same name was found")
@@ -80,6 +87,24 @@ def manifest_text(rows: Sequence[Row], folder: Path) -> str:
         for row in rows
     )
     return csv_text([["audio", *columns], *cells])
+
+
+def summary(rows: Sequence[Row]) -> str:
+    """What was made of the folders' names, for the user to check."""
+    speakers = ", ".join(sorted({row.speaker for row in rows if row.speaker})) or "none"
+    air = sum(row.domain == "air" for row in rows)
+    readings = Counter((row.speaker, row.pair) for row in rows if row.pair)
+    pairs = sum(count > 1 for count in readings.values())
+    return f"{air} in air and {len(rows) - air} in heliox, with {pairs} pairs; speakers: {speakers}"
+
+
+def _meaning(folders: Sequence[str], table: dict[str, str]) -> str | None:
+    """By a word in the name of the innermost folder that has one."""
+    for name in reversed(folders):
+        words = re.findall(r"[^\W\d_]+", name.lower())
+        if len(meanings := {table[word] for word in words if word in table}) == 1:
+            return meanings.pop()
+    return None
 
 
 def _labelled(folder: Path) -> Iterator[tuple[Path, Path | None]]:

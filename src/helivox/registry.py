@@ -1,6 +1,7 @@
 """The saved conditions and the adapter versions, in a folder that the services share."""
 
 import hashlib
+import logging
 import re
 import shutil
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from helivox.recognition.lora import CONFIG, WEIGHTS, Lora, LoraConfig
 
 CARD = "helivox.json"
 ADAPTER_FILES = CONFIG, WEIGHTS, CARD
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,11 @@ def checked_name(name: str, kind: str) -> str:
 
 
 def default_name(condition: Condition) -> str:
-    dive = f"{condition.depth_m:g}m" if condition.depth_m else f"shift{condition.shift or 1:g}"
-    return f"{condition.language}-{dive}" if condition.language else dive
+    """Such as zh-100m-21o2. Dives that differ get names that differ."""
+    numbers = {"m": condition.depth_m, "o2": condition.o2_pct, "n2": condition.n2_pct}
+    parts = [f"{value:g}{unit}" for unit, value in numbers.items() if value]
+    shift = [f"shift{condition.shift:g}"] if condition.shift else []
+    return "-".join([*filter(None, [condition.language]), *parts, *shift]) or "air"
 
 
 class Registry:
@@ -104,8 +110,15 @@ class Registry:
         return card
 
     def conditions(self) -> list[SavedCondition]:
-        names = sorted(path.stem for path in self._conditions.glob("*.json"))
-        return list(filter(None, map(self.find, names)))
+        """A stray or damaged file is passed over, since every request comes through here."""
+        found = []
+        for path in sorted(self._conditions.glob("[!.]*.json")):
+            try:
+                if (saved := self.find(path.stem)) and saved.name == path.stem:
+                    found.append(saved)
+            except BadInput as error:
+                log.warning("A saved condition is passed over: %s", error)
+        return found
 
     def find(self, name: str) -> SavedCondition | None:
         try:

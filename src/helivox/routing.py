@@ -1,5 +1,6 @@
 """Which saved condition, front end and adapter a request gets."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -46,20 +47,23 @@ def route(given: Condition, registry: Registry | None, model: str | None) -> Rou
     return Routes(_complete(given, saved, registry, model))
 
 
+def distance(given: Condition, other: Condition) -> float:
+    """Between their shifts, as a share of `given`'s."""
+    own, theirs = given.gas_shift(), other.gas_shift()
+    return abs(theirs.factor / own.factor - 1) if own and theirs else math.inf
+
+
 def _nearest(
     given: Condition, registry: Registry, model: str | None
 ) -> dict[str | None, Condition]:
     """For each language, the nearest saved condition that can serve `given`."""
-    if (shift := given.gas_shift()) is None:
-        return {}
 
-    def distance(saved: SavedCondition) -> float:
-        own = saved.condition.gas_shift()
-        return abs(own.factor / shift.factor - 1) if own else 1
+    def rank(saved: SavedCondition) -> tuple[float, bool, bool]:
+        return distance(given, saved.condition), not saved.adapter, not saved.condition.language
 
     nearest: dict[str | None, Condition] = {}
-    for saved in sorted(registry.conditions(), key=distance):
-        if distance(saved) <= NEAR and None not in nearest:
+    for saved in sorted(registry.conditions(), key=rank):
+        if distance(given, saved.condition) <= NEAR and None not in nearest:
             language = saved.condition.language_code()
             with suppress(BadInput):  # its adapter is for another model or front end
                 own = _complete(given, saved, registry, model, keep_dive=True)

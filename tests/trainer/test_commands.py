@@ -51,6 +51,15 @@ def test_corpus_takes_text_files_as_people_save_them(tmp_path):
     assert [row.text for row in read_manifest(tmp_path / "m.csv")] == ["-5 度, 收到", ""]
 
 
+def test_corpus_passes_over_dates_and_reads_domains_from_longer_names(tmp_path):
+    for name in "2026-05-01/li/Normal_speech/a", "2026-05-01/li/氦氧/a", "20260502/li/heliox 2/a":
+        (path := tmp_path / name).parent.mkdir(parents=True)
+        path.with_suffix(".wav").touch()
+        path.with_suffix(".txt").write_text("go")
+    done = helivox("corpus", tmp_path, "-o", tmp_path / "m.csv")
+    assert "1 in air and 2 in heliox, with 1 pairs; speakers: li." in done.stderr
+
+
 def test_every_bad_row_is_reported_before_any_training(run, manifest, tmp_path):
     save(tmp_path / "long.wav", np.zeros(31 * RATE))
     save(tmp_path / "two.wav", noise(1), noise(2)[RATE:])
@@ -142,10 +151,12 @@ def test_import_promote_roll_back_and_export(run, manifest, tmp_path):
     assert "is for openai/whisper-base" in adapters("promote", foreign, "--force").stderr
     assert "--manifest" in adapters("promote", version).stderr
     assert "is worse" in adapters("promote", version, "--manifest", manifest).stderr
-    assert adapters("promote", version, "--force").stdout == f"{version} is live in en-100m\n"
+    assert adapters("promote", version, "--force").stdout == f"{version} is live in en-100m-21o2\n"
     transcribe = "transcribe", sample_path("mayday-100m"), *DIVE, "--format", "jsonl"
     assert json.loads(run(*transcribe).stdout)["adapter"] == version
-    assert adapters("rollback", "en-100m").stdout == "The stock model is live in en-100m\n"
+    assert (
+        adapters("rollback", "en-100m-21o2").stdout == "The stock model is live in en-100m-21o2\n"
+    )
     assert json.loads(run(*transcribe).stdout)["adapter"] is None
 
     adapters("export", version, exported := tmp_path / "exported")

@@ -78,7 +78,7 @@ def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, t
         finally:
             stop.set()
         traffic.result()
-    assert promotion.rows == 2
+    assert promotion.rows == 1
     assert promotion.candidate_cer <= promotion.incumbent_cer
     taught = {(answer.adapter, answer.text.endswith("Over.")) for answer in answers}
     assert taught == {(None, False), (done.adapter, True)}

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,20 +11,21 @@ import numpy as np
 
 from helivox import storage
 from helivox.audio.decoding import open_audio
-from helivox.audio.samples import Seconds
+from helivox.audio.samples import Samples, Seconds
 from helivox.condition import Condition
-from helivox.cutting import distinct_rows
+from helivox.cutting import Cutter, Utterance, distinct_rows
 from helivox.errors import BadInput
 from helivox.evaluation import condition_for
 from helivox.manifest import Row
 from helivox.recognition.contract import WINDOW
 from helivox.recognition.languages import parse_language
-from helivox.scoring.normalisation import paper
+from helivox.scoring.normalisation import HAN
 from helivox.training import BadRows
 
 MAX_ROWS = 200_000
 MAX_CLIP_BYTES = 256 * 2**20
 MAX_TEXT_CHARACTERS = 1_000
+_SHORTEST: Seconds = 0.1
 _LONGEST_WORD = 4  # in Chinese characters
 
 
@@ -59,10 +61,18 @@ class Corpora:
         """The corpus's id. Nothing is kept of one that has bad rows."""
         clips: dict[int, Clip] = {}
         problems: list[str] = []
+        spellings: dict[str, str] = {}
+
+        def one_spelling(name: str | None) -> str | None:
+            """Or LOSO would train on "li" while it tests on "Li"."""
+            key = " ".join(unicodedata.normalize("NFKC", name or "").casefold().split())
+            return name and spellings.setdefault(key, name)
+
         with storage.staging(self._recordings) as scratch:
             for row, chunks in uploads:
                 if row.line in clips or len(clips) + len(problems) == MAX_ROWS:
                     raise BadInput(f"a corpus has up to {MAX_ROWS} rows, each with its own line")
+                row = replace(row, speaker=one_spelling(row.speaker), pair=one_spelling(row.pair))
                 try:
                     clips[row.line] = _clip(row, _receive(chunks, scratch))
                 except BadInput as error:
@@ -117,7 +127,14 @@ def _clip(row: Row, path: Path) -> Clip:
             blocks.append(block)
             if (duration := duration + block.shape[1] / audio.rate) > WINDOW:
                 raise BadInput(f"it is longer than {WINDOW:g} s; cut it into utterances")
-    rows = distinct_rows(np.concatenate(blocks, axis=1))
+    samples = np.concatenate(blocks, axis=1)
+    if duration < _SHORTEST or (row.text and not samples.any()):
+        raise BadInput(f"it is silent, or shorter than {_SHORTEST:g} s")
+    if not row.text and _holds_speech(blocks, audio.rate, condition_for(row, Condition())):
+        raise BadInput(
+            "it has no text, but seems to hold speech; write that down or remove the row"
+        )
+    rows = distinct_rows(samples)
     if len(rows) > 1:
         raise BadInput("its channels differ; save only the one that the text belongs to")
     row = replace(
@@ -129,12 +146,17 @@ def _clip(row: Row, path: Path) -> Clip:
     return Clip(row, path.name, round(duration, 3), rows[0] + 1)
 
 
+def _holds_speech(blocks: list[Samples], rate: int, condition: Condition) -> bool:
+    cutter = Cutter(rate, condition.front_ends(len(blocks[0])), live=False, stretch=1)
+    return any(isinstance(cut, Utterance) and cut.span.certain for cut in cutter.cut(blocks))
+
+
 def _kind(text: str) -> str:
-    tokens = paper(text)
+    tokens = re.findall(rf"[{HAN}]|[^\W{HAN}]+(?:['’]\w+)?", text)
     if not tokens:
         return "no speech"
-    if all(map(str.isascii, tokens)):
+    if not re.search(f"[{HAN}]", text):
         return "word" if len(tokens) == 1 else "sentence"
-    return (
-        "character" if len(tokens) == 1 else "word" if len(tokens) <= _LONGEST_WORD else "sentence"
-    )
+    if len(tokens) == 1:
+        return "character"
+    return "word" if len(tokens) <= _LONGEST_WORD else "sentence"

@@ -15,15 +15,16 @@ from helivox.recognition.checkpoints import model_name
 from helivox.recognition.contract import WINDOW, Recogniser, Request
 from helivox.recognition.lora import WEIGHTS, LoraConfig
 from helivox.registry import CARD, Adapter, Registry, SavedCondition, checked_name, default_name
-from helivox.routing import route
+from helivox.routing import NEAR, distance, route
+from helivox.scoring.error_rates import Errors
 from helivox.training import Promotion
 from helivox_trainer.corpora import Clip, Corpora
 from helivox_trainer.listening import cer, errors, hear
 
 
 class Curator:
-    def __init__(self, store: Path) -> None:
-        self.registry, self._corpora = Registry(store), Corpora(store)
+    def __init__(self, store: Path, model: str) -> None:
+        self.registry, self._corpora, self._model = Registry(store), Corpora(store), model
 
     def save(self, name: str, condition: Condition) -> SavedCondition:
         condition = replace(condition, name=None, adapter=None)
@@ -31,7 +32,8 @@ class Curator:
         if condition.gas_shift() is None:
             raise BadInput("at what depth is this condition? Give --depth or --shift")
         return self.registry.update(
-            name, lambda old: SavedCondition(name, condition, old.adapters if old else ())
+            name,
+            lambda old: replace(old, condition=condition) if old else self._new(name, condition),
         )
 
     def import_adapter(self, folder: Path, trained_for: Condition, model: str | None) -> Adapter:
@@ -64,40 +66,22 @@ class Curator:
         before = self.registry.find(name)
         if before and before.adapter == version:
             return Promotion(before)
-        candidate = Condition(name=name if before else None, adapter=version)
         # Even when forced, it must be able to run here.
-        route(candidate.with_dive_of(card.condition), self.registry, recogniser.model)
+        route(replace(card.condition, adapter=version), self.registry, recogniser.model)
+        if before and not force:
+            _check_suits(card, before)
         probe = Request(f"promote:{uuid.uuid4().hex}", silence(SPEECH_RATE), adapter=version)
         recogniser.submit(probe).result()
 
-        # The incumbent is whatever such a request gets today.
-        asked = Condition(name=name) if before else card.condition.with_front_end_of(Condition())
-        today = route(asked, self.registry, recogniser.model).default
-        incumbent = Condition(name=today.name, adapter=today.adapter or NO_ADAPTER)
-        clips = self._unseen(corpus or card.corpus, version, today.adapter)
-        rates: list[float] = []
-        if any(clip.row.text for clip in clips):
-            pipeline = Pipeline(recogniser, self.registry)
-            for given in candidate, incumbent:
-                rates.append(cer(errors(clips, list(hear(pipeline, self._corpora, clips, given)))))
-        if not force and not rates:
-            raise BadInput(
-                "there are no rows that neither adapter has been trained on; "
-                "give --manifest with other recordings, or --force"
-            )
-        if not force and rates[0] > rates[1]:
-            raise BadInput(
-                f"{version} is worse: {rates[0]:.1f}% CER against {rates[1]:.1f}% for "
-                f"{today.adapter or 'the stock model'} on {len(clips)} rows; --force promotes it"
-            )
+        target = before or self._new(name, card.condition.with_front_end_of(Condition()))
+        promotion = self._compare(recogniser, card, target, corpus, force)
 
         def change(now: SavedCondition | None) -> SavedCondition:
             if now != before:
                 raise BadInput(f"{name} was changed during the comparison; promote again")
-            now = now or SavedCondition(name, replace(today, name=None, adapter=None))
-            return replace(now, adapters=(*now.adapters, version))
+            return replace(target, adapters=(*target.adapters, version))
 
-        return Promotion(self.registry.update(name, change), len(clips) if rates else 0, *rates)
+        return replace(promotion, condition=self.registry.update(name, change))
 
     def roll_back(self, name: str) -> SavedCondition:
         def change(now: SavedCondition | None) -> SavedCondition:
@@ -106,6 +90,61 @@ class Curator:
             return replace(now, adapters=now.adapters[:-1])
 
         return self.registry.update(self.registry.condition(name).name, change)
+
+    def _new(self, name: str, condition: Condition) -> SavedCondition:
+        """It starts with what such a request gets today, so that creating it changes nothing."""
+        today = route(condition, self.registry, self._model).default
+        if today.adapter:
+            return SavedCondition(name, condition, (today.adapter,))
+        return SavedCondition(name, condition.with_front_end_of(today))
+
+    def _compare(
+        self,
+        recogniser: Recogniser,
+        card: Adapter,
+        target: SavedCondition,
+        corpus: str,
+        force: bool,
+    ) -> Promotion:
+        """Raises if the candidate is worse on heliox speech, or on all rows together."""
+        # A condition for any language also takes requests from each language's own.
+        rivals = {}
+        if not self.registry.find(target.name):
+            rivals = route(target.condition, self.registry, self._model).by_language
+        live = Condition(adapter=target.adapter or NO_ADAPTER)
+        if not target.adapter:
+            live = live.with_front_end_of(target.condition)
+        versions = card.version, target.adapter, *(rival.adapter for rival in rivals.values())
+        clips = self._unseen(corpus or card.corpus, *versions)
+        spoken = [clip for clip in clips if clip.is_heliox and clip.row.text]
+        if not spoken and not force:
+            raise BadInput(
+                "there is no heliox speech that neither adapter has been trained on; "
+                "give --manifest with other recordings, or --force"
+            )
+        if not spoken:
+            return Promotion(target)
+
+        pipeline = Pipeline(recogniser, self.registry)
+
+        def scored(some: list[Clip], given: Condition) -> dict[Clip, Errors]:
+            texts = list(hear(pipeline, self._corpora, some, given))
+            return dict(zip(some, errors(some, texts), strict=True))
+
+        new = scored(clips, Condition(adapter=card.version))
+        old: dict[Clip, Errors] = {}
+        for language in {clip.row.language for clip in clips}:
+            rival = rivals.get(str(language).partition("-")[0])
+            own = [clip for clip in clips if clip.row.language == language]
+            old |= scored(own, Condition(name=rival.name) if rival else live)
+        for some in clips, spoken:
+            candidate, incumbent = (cer([side[clip] for clip in some]) for side in (new, old))
+            if candidate > incumbent and not force:
+                raise BadInput(
+                    f"{card.version} is worse than what runs now: {candidate:.1f}% CER against "
+                    f"{incumbent:.1f}% on {len(some)} rows; --force promotes it"
+                )
+        return Promotion(target, len(spoken), candidate, incumbent)
 
     def _unseen(self, corpus: str | None, *versions: str | None) -> list[Clip]:
         """The clips of `corpus` that none of these adapters was trained or tuned on."""
@@ -116,3 +155,12 @@ class Curator:
                 seen |= {clip.digest for clip in clips if clip.row.line not in held_back}
         clips = self._corpora.clips(corpus) if corpus and self._corpora.has(corpus) else []
         return [clip for clip in clips if clip.digest not in seen]
+
+
+def _check_suits(card: Adapter, saved: SavedCondition) -> None:
+    made_for, wanted = (str(c.language_code() or "")[:2] for c in (card.condition, saved.condition))
+    if distance(saved.condition, card.condition) > NEAR or (made_for and made_for != wanted):
+        raise BadInput(
+            f"{card.version} was trained for {default_name(card.condition)}, but {saved.name} is "
+            f"for {default_name(saved.condition)}; --force promotes it"
+        )

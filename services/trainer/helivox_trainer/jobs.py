@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -98,9 +99,12 @@ class Jobs:
         return storage.load(path, Submission)
 
     def ids(self) -> list[str]:
-        """The oldest first."""
-        paths = sorted(self._root.glob("*/job.json"), key=lambda path: path.stat().st_mtime_ns)
-        return [path.parent.name for path in paths]
+        """The oldest first. One that cannot be read must not hold up the others."""
+        submitted = {}
+        for path in self._root.glob("*/job.json"):
+            with suppress(BadInput):
+                submitted[path.parent.name] = self.submission(path.parent.name).submitted
+        return sorted(submitted, key=submitted.__getitem__)
 
     def task(self, job: str, name: str) -> Task:
         return Task(job, name, self._root / job / name)

@@ -40,7 +40,7 @@ class TrainingService(TrainingServiceServicer):
     ) -> None:
         """`recogniser` gives the one that promotions are scored on."""
         self._store, self._model = settings.store, model_name(settings.model or DEFAULT_MODEL)
-        self._jobs, self._curator = Jobs(self._store), Curator(self._store)
+        self._jobs, self._curator = Jobs(self._store), Curator(self._store, self._model)
         self._registry = self._curator.registry
         self._recogniser, self._submitted = recogniser, submitted
         self._call = Calls(_METRICS, settings.max_calls)

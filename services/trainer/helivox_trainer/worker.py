@@ -9,6 +9,7 @@ from contextlib import suppress
 from redis import RedisError
 
 from helivox.cluster.processes import Child
+from helivox.errors import HelivoxError
 from helivox_trainer.jobs import Jobs, Task
 from helivox_trainer.queues import TaskQueue
 
@@ -25,7 +26,7 @@ def work(jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> None:
             if task and task in jobs.ready(task.job):
                 _run(task, jobs, queue, stop)
                 continue
-        except (RedisError, OSError) as error:
+        except (RedisError, OSError, HelivoxError) as error:
             log.warning("Cannot take on a task: %s", error)
             stop.wait(2)
         stop.wait(_BEAT_S)

@@ -69,8 +69,8 @@ class Resampling(FrontEnd):
 
     def __init__(self, shift: Shift | None, schedule: Schedule) -> None:
         self.shift = shift or Shift(schedule.short_speed)
-        # As in the paper, air is left untouched.
-        self._schedule = _fixed(1.0) if self.shift.is_air else schedule
+        # As in the paper, air is left untouched, under pressure too.
+        self._schedule = _fixed(1.0) if abs(self.shift.factor - 1) < 0.01 else schedule
         self.max_stretch = max(self._schedule.short_speed, self._schedule.long_speed)
 
     def correct(self, samples: Samples, rate: int) -> Corrected:

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from helivox.recognition.languages import simplified
 from helivox.scoring.numerals import in_digits
 
-_HAN = "\u3007\u3400-\u9fff\U00020000-\U0003134f"
+HAN = "\u3007\u3400-\u9fff\U00020000-\U0003134f"
 _NUMBER = r"(?:(?<![a-z\d])-)?\d+(?:[./]\d+)?|(?<=\d)-(?=\d)|%"
 
 
 def paper(text: str) -> list[str]:
     """PRL-DAS, section 4.1.2: NFKC, lower case, Simplified; only Chinese, Latin and digits stay."""
-    return re.findall(f"[{_HAN}]|[a-z0-9]+", _folded(text))
+    return re.findall(f"[{HAN}]|[a-z0-9]+", _folded(text))
 
 
 def numbers(text: str) -> list[str]:
@@ -22,7 +22,7 @@ def numbers(text: str) -> list[str]:
     So "fourteen" equals "14", but a lost decimal point or minus sign is still an error.
     """
     spaced = text.replace("，", ", ")  # this comma is never part of a number
-    return re.findall(rf"[{_HAN}]|{_NUMBER}|[^\W\d_{_HAN}]+", in_digits(_folded(spaced)))
+    return re.findall(rf"[{HAN}]|{_NUMBER}|[^\W\d_{HAN}]+", in_digits(_folded(spaced)))
 
 
 NORMALISATIONS: dict[str, Callable[[str], list[str]]] = {"numbers": numbers, "paper": paper}

@@ -758,7 +758,7 @@ class PromoteAdapterRequest(_message.Message):
     CORPUS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     condition_name: _builtins.str
-    """Created from the adapter's card if need be. If empty, it is named after language and depth."""
+    """Created from the adapter's card if need be. If empty, it is named after language and dive."""
     force: _builtins.bool
     """Promote it even if it is worse, or if there is nothing to compare on."""
     corpus: _builtins.str
@@ -788,7 +788,7 @@ class PromoteAdapterResponse(_message.Message):
     CANDIDATE_CER_FIELD_NUMBER: _builtins.int
     INCUMBENT_CER_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
-    """How many rows were compared, and the character error rates on them, in per cent."""
+    """How many rows of heliox speech were compared, and their character error rates in per cent."""
     candidate_cer: _builtins.float
     incumbent_cer: _builtins.float
     @_builtins.property

@@ -24,11 +24,10 @@ UNRESAMPLED = Condition(front_end="envelope"), Condition(front_end="none")
 _SWEEP = 0.72, 1.04  # of the shift. For the paper's gas, 1.3 to 1.9.
 
 
-def speeds_for(clips: Sequence[Clip], count: int) -> list[Condition]:
-    """Factors around the shift, which all of `clips` can be slowed by and still fit the window."""
-    heliox = [clip for clip in clips if clip.is_heliox]
-    shift = statistics.median(clip.condition.make_front_end().shift.factor for clip in heliox)
-    most = min(WINDOW / max(clip.duration for clip in heliox), MAX_SHIFT) - FASTER
+def speeds_for(dev: Sequence[Clip], clips: Sequence[Clip], count: int) -> list[Condition]:
+    """Factors around the shift of `dev`, at which all of `clips` still fit the window."""
+    shift = statistics.median(clip.condition.make_front_end().shift.factor for clip in dev)
+    most = min(WINDOW / max(clip.duration for clip in clips if clip.is_heliox), MAX_SHIFT) - FASTER
     speeds = {round(float(speed), 1) for speed in shift * np.linspace(*_SWEEP, count)}
     return [Condition(speed=speed) for speed in sorted(speeds) if 1 < speed <= most]
 

@@ -49,7 +49,9 @@ class Fold:
 
         self._steps = examples.count_steps(parts.train, self._recipe, self._spec.max_examples)
         thorough = self._spec.sweep_speed or not trains
-        self._speeds = speeds_for(self._clips, 7 if thorough else 4)
+        self._speeds = speeds_for(self._dev, self._clips, 7 if thorough else 4)
+        if self._spec.sweep_speed and not self._speeds:
+            raise BadInput("the longest heliox clip is too long to be slowed down; cut it")
         self._pacing = self._plan(task)
 
         threads, model = Settings.load().threads, str(self._spec.model)
@@ -87,7 +89,7 @@ class Fold:
         """The adapter and the front end to serve it with."""
         front_end = self._recipe.front_end
         if front_end is None:
-            others = () if self._spec.sweep_speed and self._speeds else UNRESAMPLED
+            others = () if self._spec.sweep_speed else UNRESAMPLED
             front_end = self._calibration.front_end("front end", [*others, *self._speeds])
         trained = {
             f"{rate:g}": replace(front_end, adapter=self._train(front_end, rate))
