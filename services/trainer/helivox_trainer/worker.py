@@ -14,6 +14,8 @@ from helivox_trainer.jobs import Jobs, Task
 from helivox_trainer.queues import TaskQueue
 
 MAX_DEATHS = 3
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+"""For glibc, which would have the kernel map and zero every large tensor anew."""
 _BEAT_S = 0.5
 
 log = logging.getLogger(__name__)
@@ -35,8 +37,9 @@ def work(jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> None:
 def _run(task: Task, jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> None:
     task.folder.mkdir(exist_ok=True)
     command = [sys.executable, "-P", "-m", "helivox_trainer.task", str(jobs.store), task.key]
+    env = KEEP_FREED_MEMORY | dict(os.environ)
     for _ in range(MAX_DEATHS):
-        child, status = Child(task.key, command, task.folder / "log.txt", os.environ), None
+        child, status = Child(task.key, command, task.folder / "log.txt", env), None
         try:
             while status is None:
                 if stop.is_set() or jobs.has_ended(task.job) or not _holds(queue, task):

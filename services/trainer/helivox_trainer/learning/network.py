@@ -46,9 +46,25 @@ def with_lora(whisper: Any, recipe: Recipe) -> Any:
     return get_peft_model(whisper, LoraConfig(target_modules=["q_proj", "v_proj"], **sizes))
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware multiplies in it. Emulated, it is slower than float32."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def load_network(model: str, recipe: Recipe) -> Any:
-    whisper = WhisperForConditionalGeneration.from_pretrained(local_first(model), dtype="float32")
-    network = with_lora(whisper, recipe).to("cuda" if torch.cuda.is_available() else "cpu")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    # In bfloat16, a CPU's fused attention takes half as long again as plain matrix products.
+    attention = "eager" if device == "cpu" and has_bfloat16(device) else "sdpa"
+    whisper = WhisperForConditionalGeneration.from_pretrained(
+        local_first(model), dtype="float32", attn_implementation=attention
+    )
+    if has_bfloat16(device):  # or autocast would round the frozen weights anew in every pass
+        for layer in whisper.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
+    network = with_lora(whisper, recipe).to(device)
     network.peft_config["default"].base_model_name_or_path = model
     return network.train()
 
@@ -73,8 +89,7 @@ def summed_loss(network: Any, lessons: Sequence[Lesson]) -> Any:
     features = torch.from_numpy(np.stack([lesson.features for lesson in lessons])).to(device)
     inputs = padded([lesson.inputs for lesson in lessons], 0)
     targets = padded([lesson.targets for lesson in lessons], IGNORED)
-    half = device.type == "cuda" and torch.cuda.is_bf16_supported()
-    with torch.autocast(device.type, torch.bfloat16, enabled=half):
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
         heard = encode(whisper.model.encoder, features)
         hidden = whisper.model.decoder(inputs, encoder_hidden_states=heard, use_cache=False)[0]
         logits = whisper.proj_out(hidden[targets != IGNORED])
