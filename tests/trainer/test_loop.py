@@ -9,6 +9,7 @@ from helivox.recognition.conversion import merge
 from helivox.recognition.features import levelled, log_mel
 from helivox.recognition.lora import WEIGHTS
 from helivox_trainer.learning import loop
+from helivox_trainer.learning.masking import masked
 from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_loss, with_lora
 from helivox_trainer.learning.pacing import Pacing
 from helivox_trainer.recipes import RECIPES
@@ -35,7 +36,31 @@ def test_whisper_medium_gets_the_papers_number_of_parameters():
         assert with_lora(medium, PAPER).get_nb_trainable_parameters()[0] == 4_718_592
 
 
-def test_the_loss_is_that_of_transformers_and_ignores_padding(lesson):
+def use_bfloat16(monkeypatch, used):
+    monkeypatch.setattr("helivox_trainer.learning.network.has_bfloat16", lambda _: used)
+
+
+def gradient(recipe, lessons):
+    torch.manual_seed(0)
+    summed_loss(network := load_network(MODEL, recipe), lessons).backward()
+    return torch.cat([w.grad.flatten() for w in network.parameters() if w.requires_grad])
+
+
+def test_bfloat16_gives_nearly_the_gradient_of_float32(lesson, monkeypatch):
+    gradients = []
+    for used in False, True:
+        use_bfloat16(monkeypatch, used)
+        gradients.append(gradient(TUNED, [lesson(), lesson("")]))
+    assert 0.98 < torch.cosine_similarity(*gradients, dim=0) < 1
+
+
+def test_gradient_checkpointing_changes_no_gradient(lesson):
+    plain = replace(PAPER, gradient_checkpointing=False)
+    torch.testing.assert_close(gradient(PAPER, [lesson()]), gradient(plain, [lesson()]))
+
+
+def test_the_loss_is_that_of_transformers_and_ignores_padding(lesson, monkeypatch):
+    use_bfloat16(monkeypatch, False)
     network, full = load_network(MODEL, TUNED), lesson(window=30)
     targets = torch.tensor([full.targets])
     with torch.no_grad():
@@ -59,6 +84,19 @@ def test_every_b_matrix_moves_in_one_step(recipe, lesson, tmp_path):
     assert moved == [True] * 24
 
 
+def test_the_adapter_keeps_the_recipes_share_of_the_change(lesson, tmp_path):
+    def change(share):
+        recipe = replace(TUNED, share_kept=share)
+        loop.train(MODEL, recipe, 1e-3, 0, 1, lambda _: [lesson()], tmp_path)
+        weights = load_file(tmp_path / WEIGHTS)
+        name = next(name for name in weights if "lora_A" in name)
+        return weights[name.replace("lora_A", "lora_B")] @ weights[name]
+
+    whole = change(1)
+    assert whole.any()
+    assert change(0.5) == pytest.approx(whole / 2)
+
+
 def test_a_run_that_resumes_ends_with_the_same_weights(lesson, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
     recipe, asked = replace(TUNED, dropout=0.1), []
@@ -77,6 +115,15 @@ def test_a_run_that_resumes_ends_with_the_same_weights(lesson, tmp_path, monkeyp
         resumed.losses == loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "whole").losses
     )
     assert same(*(load_file(tmp_path / run / WEIGHTS) for run in ("broken", "whole")))
+
+
+@pytest.mark.parametrize("frames", [8, 200])
+def test_masks_follow_the_seed_and_spare_the_padding(lesson, frames):
+    clean = lesson().features
+    versions = [masked(clean, frames, seed) for seed in range(20)]
+    assert 10 < sum((version != clean).any() for version in versions) < 20
+    assert all((version[:, frames:] == clean[:, frames:]).all() for version in versions)
+    assert (masked(clean, frames, 3) == versions[3]).all()
 
 
 def test_the_papers_rate_is_constant_after_a_tenth():

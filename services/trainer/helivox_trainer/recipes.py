@@ -33,6 +33,9 @@ class Recipe:
     learning_rates: tuple[float, ...] = (2e-5, 5e-5, 1e-4)
     warm_up: float = 0.1
     decay: bool = False
+    share_kept: float = 1.0
+    """Of the change to the weights. Part of the way back to the stock model, an adapter does better
+    on voices that it never heard (WiSE-FT: Wortsman et al., 2022)."""
     gradient_checkpointing: bool = True
     sentence_repeats: int = 5
     with_air: bool = True
@@ -54,8 +57,9 @@ RECIPES = {
         seconds_per_pass=45,
         learning_rates=(1e-3,),
         decay=True,
+        share_kept=0.8,
         gradient_checkpointing=False,
-        sentence_repeats=1,
+        sentence_repeats=2,
         windows=(3, 4, 5, 6, 7, 8, 10, 14, 22, 30),
         augment=True,
         non_speech=0.05,

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from faster_whisper.tokenizer import Tokenizer
 
+from helivox.audio.samples import SPEECH_RATE
 from helivox.cluster.settings import Settings
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.recognition.contract import WINDOW
-from helivox.recognition.features import levelled, log_mel, window_for
+from helivox.recognition.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
 from helivox.recognition.local import LocalRecogniser
 from helivox.registry import Adapter, Registry
 from helivox_trainer.corpora import Corpora
@@ -17,6 +18,7 @@ from helivox_trainer.jobs import FINAL, Jobs, Task
 from helivox_trainer.learning import examples
 from helivox_trainer.learning.calibration import SCHEDULES, UNRESAMPLED, Calibration, speeds_for
 from helivox_trainer.learning.distances import distances, pairs_of
+from helivox_trainer.learning.masking import masked
 from helivox_trainer.learning.pacing import Pacing
 from helivox_trainer.learning.paper_protocol import PaperRecogniser
 from helivox_trainer.learning.scorer import CLIPS, Remembering, Scorer
@@ -116,6 +118,9 @@ class Fold:
         def lesson(example: examples.Example) -> network.Lesson:
             samples = levelled(examples.render(example, self._corpora))
             features = log_mel(samples, bands, window_for(example.duration, windows))
+            if recipe.augment:
+                frames = len(samples) * FRAMES_PER_SECOND // SPEECH_RATE
+                features = masked(features, frames, example.seed)
             return network.Lesson.of(features, example.text, self._tokenizer(example.language))
 
         def lessons_for(step: int) -> list[network.Lesson]:

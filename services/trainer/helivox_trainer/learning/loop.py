@@ -66,7 +66,9 @@ def train(
             saved_at = time.monotonic()
 
     network.peft_config["default"].save_pretrained(folder)
-    save_file(_adapter(network), folder / WEIGHTS)
+    learnt = _adapter(network)
+    kept = {name: recipe.share_kept * up for name, up in learnt.items() if "lora_B" in name}
+    save_file(learnt | kept, folder / WEIGHTS)
     return Run(learning_rate, losses, examples, seconds)
 
 
