@@ -16,6 +16,6 @@ def test_the_committed_stubs_are_current(tmp_path):
         ["make", "-s", "-o", "install", "protos", f"STUBS={tmp_path}"], cwd=ROOT, check=True
     )
     stubs = list(tmp_path.glob("helivox/v1/*"))
-    assert len(stubs) == 4
+    assert len(stubs) == 4 * len(list(ROOT.glob("protos/helivox/v1/*.proto")))
     for stub in stubs:
         assert stub.read_text() == (ROOT / "src" / stub.relative_to(tmp_path)).read_text()
