@@ -19,11 +19,11 @@ from helivox.scoring.error_rates import Errors, difference_interval
 from helivox.training import JobSpec
 from helivox_trainer.corpora import Clip, Corpora
 from helivox_trainer.jobs import Jobs, Task
-from helivox_trainer.learning.fold import Fold
 from helivox_trainer.listening import cer, errors
 from helivox_trainer.recipes import RECIPES
 from helivox_trainer.reporting.figures import figures, hypotheses
 from helivox_trainer.results import SERVED, TaskResult
+from helivox_trainer.task import run
 from helivox_trainer.worker import KEEP_FREED_MEMORY
 
 LEARNING_RATES = {"tuned": (), "prl-das": (1e-4,)}
@@ -36,8 +36,7 @@ def run_fold(store: Path, quick: bool, task: Task) -> TaskResult:
         RECIPES["prl-das"] = replace(
             RECIPES["prl-das"], gradient_checkpointing=False, paper_protocol=False
         )
-    if not task.result.exists():
-        storage.save(task.result, Fold(Jobs(store), task, task.folder / "scratch").run())
+    run(Jobs(store), task)
     return storage.load(task.result, TaskResult)
 
 
