@@ -1,43 +1,70 @@
-"""CER, empty answers and invented words with default settings, on simulated heliox.
-
-The detector and the guards are on. Depth, gas and language come from the manifests.
-"""
+"""CER, empty answers and invented words with no settings at all, on simulated heliox."""
 
 import csv
+import statistics
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.common import CONDITIONS, LANGUAGES, arguments, dev_rows, print_header, print_row
-from helivox.condition import Condition
+from benchmarks.common import (
+    CONDITIONS,
+    LANGUAGES,
+    arguments,
+    dev_rows,
+    errors,
+    print_header,
+    print_row,
+    unlabelled,
+)
+from helivox.condition import NO_ADAPTER, Condition
 from helivox.evaluation import report, transcribe_rows
 from helivox.manifest import read_manifest
 from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
-from helivox.scoring.error_rates import Errors, score
+from helivox.scoring.error_rates import Errors, difference_interval, score
 from helivox.transcript import Segment
+from helivox_trainer.listening import cer
 
 
-def speech(pipeline: Pipeline, corpus: Path, language_given: str | None) -> None:
-    print_header("language", "condition", "CER", "CER of one-word commands", "empty", "items")
-    for language in LANGUAGES:
-        for name in ("air", *CONDITIONS):
-            rows = dev_rows(corpus, language, name)
-            outcomes = transcribe_rows(pipeline, rows, Condition(language=language_given))
-            result = report(outcomes, "paper")
-            commands = result["by_kind"].get("word", {}).get("cer", "")
-            print_row(language, name, result["cer"], commands, result["empty"], result["rows"])
+def speech(pipeline: Pipeline, corpus: Path, language: str) -> dict[str, list[Errors]]:
+    print_header(language, "CER", "one-word commands", "empty", "written as sentences", "items")
+    found = {}
+    for name in ("air", *CONDITIONS):
+        rows = unlabelled(dev_rows(corpus, language, name))
+        outcomes = list(transcribe_rows(pipeline, rows, Condition()))
+        found[name] = [score(o.row.text, o.hypothesis, "paper").characters for o in outcomes]
+        result, texts = report(outcomes, "paper"), [o.hypothesis for o in outcomes if o.hypothesis]
+        commands = result["by_kind"].get("word", {}).get("cer", "")
+        written = sum(not text[0].islower() and text[-1] in ".?!。？" for text in texts)
+        print_row(name, result["cer"], commands, result["empty"], written, result["rows"])
+    print_row("heliox", f"{statistics.mean(cer(found[name]) for name in CONDITIONS):.2f}")
+    return found
 
 
-def non_speech(pipeline: Pipeline, corpus: Path, language_given: str | None) -> None:
-    rows = read_manifest(corpus / "dev" / "nonspeech.csv")
-    print_header("non-speech, corrected for", "clips with words", "clips")
-    for depth_m, o2_pct in (0, None), (100, 21), (200, 2), (300, 1.3):
-        condition = Condition(depth_m, o2_pct, language=language_given)
-        result = report(transcribe_rows(pipeline, rows, condition))
-        print_row(f"{depth_m} m", result["invented"], result["rows"])
+def comparisons(
+    pipeline: Pipeline, corpus: Path, language: str, plain: dict[str, list[Errors]]
+) -> None:
+    def compare(label: str, names: tuple[str, ...], given: Condition) -> None:
+        rows = [row for name in names for row in dev_rows(corpus, language, name)]
+        before = [row for name in names for row in plain[name]]
+        other = errors(pipeline, [replace(row, language=None) for row in rows], given)
+        low, high = difference_interval(other, before)
+        print_row(label, f"{cer(other):.2f}", f"{cer(before):.2f}", f"{low:.1f} to {high:.1f}")
+
+    print_header(language, "CER", "with no settings", "difference, 95% interval")
+    compare("air, stock model", ("air",), Condition(adapter=NO_ADAPTER))
+    compare("heliox, true depth and gas", CONDITIONS, Condition())
+
+
+def non_speech(pipeline: Pipeline, corpus: Path) -> None:
+    rows = unlabelled(read_manifest(corpus / "dev" / "nonspeech.csv"))
+    print_header("non-speech, with depth", "clips with words", "clips")
+    for depth_m in None, 0, 200:
+        result = report(transcribe_rows(pipeline, rows, Condition(depth_m)))
+        print_row(depth_m, result["invented"], result["rows"])
 
 
 def watch(pipeline: Pipeline, corpus: Path) -> None:
-    events = pipeline.transcribe(corpus / "dive" / "watch.flac", Condition(200, air_channels=(2,)))
+    events = pipeline.transcribe(corpus / "dive" / "watch.flac", Condition())
     segments = [event for event in events if isinstance(event, Segment)]
     with (corpus / "dive" / "watch.csv").open(encoding="utf-8") as file:
         lines = list(csv.DictReader(file))
@@ -59,13 +86,16 @@ def watch(pipeline: Pipeline, corpus: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--language", help="auto, to ignore the manifests' language")
+    parser.add_argument("--quick", action="store_true", help="without the comparisons")
     args = parser.parse_args()
     with LocalRecogniser.load(args.model) as recogniser:
         pipeline = Pipeline(recogniser)
-        non_speech(pipeline, args.corpus, args.language)
+        non_speech(pipeline, args.corpus)
         watch(pipeline, args.corpus)
-        speech(pipeline, args.corpus, args.language)
+        for language in LANGUAGES:
+            plain = speech(pipeline, args.corpus, language)
+            if not args.quick:
+                comparisons(pipeline, args.corpus, language, plain)
 
 
 if __name__ == "__main__":

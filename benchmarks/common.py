@@ -11,12 +11,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
+from helivox.audio.encoding import write_audio
+from helivox.audio.samples import Seconds, silence
 from helivox.cluster.settings import Settings
+from helivox.condition import Condition
 from helivox.manifest import Row, read_manifest
+from helivox.scoring.error_rates import Errors, score
+from helivox.transcript import Transcriber
 from helivox_cli.stack import PORTS, Stack, free_port, prepare
+from helivox_trainer.corpora import speech_in
+from helivox_trainer.listening import hear_rows
 
 CONDITIONS = ("shallow", "paper", "deep", "deepest")
 LANGUAGES = ("en", "zh")
+RATE = 48_000
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -28,6 +38,24 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 def dev_rows(corpus: Path, language: str, condition: str) -> list[Row]:
     return read_manifest(corpus / "dev" / f"{language}-{condition}.csv")
+
+
+def unlabelled(rows: list[Row]) -> list[Row]:
+    """With nothing that tells the depth, the gas or the language."""
+    return [Row(row.line, row.audio, row.text, row.speaker, kind=row.kind) for row in rows]
+
+
+def errors(transcriber: Transcriber, rows: list[Row], given: Condition) -> list[Errors]:
+    """Of each row, by the paper's normalisation."""
+    texts = hear_rows(transcriber, rows, given)
+    return [score(r.text, text, "paper").characters for r, text in zip(rows, texts, strict=True)]
+
+
+def join(rows: list[Row], pause: Seconds, path: Path) -> list[Seconds]:
+    """Write the clips one after the other, and return where each one ends."""
+    clips = [np.append(speech_in(row.audio, RATE), silence(round(pause * RATE))) for row in rows]
+    write_audio(path, (clip[None] for clip in clips), RATE, channels=1)
+    return list(np.cumsum([len(clip) for clip in clips]) / RATE)
 
 
 def print_row(*cells: object) -> None:

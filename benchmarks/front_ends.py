@@ -3,31 +3,30 @@
 Whole clips, greedy decoding, no guards, the paper's normalisation, the true depth and gas.
 """
 
-from benchmarks.common import CONDITIONS, LANGUAGES, arguments, dev_rows, print_header, print_row
-from helivox.condition import Condition
-from helivox.evaluation import transcribe_rows
-from helivox.manifest import Row
+from dataclasses import replace
+
+from benchmarks.common import (
+    CONDITIONS,
+    LANGUAGES,
+    arguments,
+    dev_rows,
+    errors,
+    print_header,
+    print_row,
+)
+from helivox.condition import NO_ADAPTER, Condition
 from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
-from helivox.scoring.error_rates import Errors, difference_interval, score
+from helivox.scoring.error_rates import Errors, difference_interval
+from helivox_trainer.listening import cer
 
+STOCK = Condition(adapter=NO_ADAPTER)
 SPEEDS = {
     "shallow": (1.4, 1.5, 1.6, 1.7, 1.8),
     "paper": (1.4, 1.5, 1.6, 1.7, 1.8),
     "deep": (1.9, 2.1, 2.3, 2.5, 2.7),
     "deepest": (1.9, 2.1, 2.3, 2.5, 2.7),
 }
-
-
-def errors(pipeline: Pipeline, rows: list[Row], condition: Condition) -> list[Errors]:
-    outcomes = list(transcribe_rows(pipeline, rows, condition))
-    if failures := [outcome for outcome in outcomes if outcome.failure]:
-        raise SystemExit(failures)
-    return [score(o.row.text, o.hypothesis, "paper").characters for o in outcomes]
-
-
-def cer(rows: list[Errors]) -> float:
-    return sum(rows, Errors()).percent or 0.0
 
 
 def capped(rows: list[Errors]) -> float:
@@ -42,14 +41,14 @@ def main() -> None:
         *("difference (95% interval)", "excess over air, envelope / resampling"),
         *("capped: envelope, best resampling", "sweep"),
     )
-    with LocalRecogniser.load(args.model, beam=1) as recogniser:
+    with LocalRecogniser.load(args.model, beam=1, first=None) as recogniser:
         pipeline = Pipeline(recogniser, whole=True)
         for language in LANGUAGES:
-            air = cer(errors(pipeline, dev_rows(args.corpus, language, "air"), Condition()))
+            air = cer(errors(pipeline, dev_rows(args.corpus, language, "air"), STOCK))
             for name in CONDITIONS:
                 rows = dev_rows(args.corpus, language, name)
-                envelope = errors(pipeline, rows, Condition())
-                sweep = {s: errors(pipeline, rows, Condition(speed=s)) for s in SPEEDS[name]}
+                envelope = errors(pipeline, rows, STOCK)
+                sweep = {s: errors(pipeline, rows, replace(STOCK, speed=s)) for s in SPEEDS[name]}
                 speed, best = min(sweep.items(), key=lambda entry: cer(entry[1]))
                 low, high = difference_interval(envelope, best)
                 print_row(

@@ -20,7 +20,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path, repeats = Path(folder, "long.flac"), round(minutes * 60 * rate / audio.shape[1])
             write_audio(path, itertools.repeat(audio[:1], repeats), rate, channels=1)
-            transcribe = command("transcribe", path, "--depth", 200, "--model", args.model)
+            transcribe = command("transcribe", path, "--model", args.model)
             start = time.perf_counter()
             with subprocess.Popen(transcribe, stdout=subprocess.PIPE) as process:
                 segments = sum(1 for _ in process.stdout)

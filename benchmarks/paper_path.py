@@ -1,30 +1,35 @@
-"""The PRL-DAS paper's way to transcribe: resample, then faster-whisper with its defaults.
+"""The PRL-DAS paper's way to transcribe: Soft-DAS, then faster-whisper with its defaults.
 
-paper_path.py MODEL_FOLDER SPEED LANGUAGE FILE... prints the seconds taken once the model is loaded.
-It does not import helivox, so it gains nothing from the settings that helivox makes.
+paper_path.py MODEL_FOLDER LANGUAGE plain|batched FILE=SPEED... prints, as JSON, the texts and the
+seconds taken once the model is loaded. It does not import helivox, so it gains nothing from the
+settings that helivox makes.
 """
 
+import json
 import os
 import sys
 import time
 
-from faster_whisper import WhisperModel, decode_audio
+from faster_whisper import BatchedInferencePipeline, WhisperModel, decode_audio
 
 
-def main(folder: str, speed: str, language: str, *files: str) -> None:
+def main(folder: str, language: str, way: str, *jobs: str) -> None:
     model = WhisperModel(
         folder, "cpu", compute_type="int8", cpu_threads=len(os.sched_getaffinity(0))
     )
+    recogniser = BatchedInferencePipeline(model) if way == "batched" else model
 
-    def transcribe(file: str) -> None:
-        slowed = decode_audio(file, sampling_rate=round(16_000 * float(speed)))
-        list(model.transcribe(slowed, language=language)[0])
+    def slowed(job: str) -> object:
+        file, _, speed = job.rpartition("=")
+        return decode_audio(file, sampling_rate=round(16_000 * float(speed)))
 
-    transcribe(files[0])
+    def transcribe(audio: object) -> str:
+        return " ".join(part.text for part in recogniser.transcribe(audio, language=language)[0])
+
+    transcribe(slowed(jobs[0])[:160_000])
     start = time.perf_counter()
-    for file in files:
-        transcribe(file)
-    print(time.perf_counter() - start)
+    texts = [transcribe(slowed(job)) for job in jobs]
+    print(json.dumps([texts, time.perf_counter() - start]))
 
 
 if __name__ == "__main__":

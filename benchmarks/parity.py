@@ -18,9 +18,7 @@ def main() -> None:
     with stack(args.model) as server:
         for name in "air", *CONDITIONS:
             rows = [row for language in LANGUAGES for row in dev_rows(args.corpus, language, name)]
-            dive = rows[0]
-            gas = ["--o2", dive.o2_pct, "--n2", dive.n2_pct or 0] if dive.depth_m else []
-            words = ["transcribe", *(row.audio for row in rows), "--depth", dive.depth_m or 0, *gas]
+            words = ["transcribe", *(row.audio for row in rows)]
             words += ["--model", args.model, "--format", "jsonl"]
             local = helivox(*words).splitlines()
             remote = helivox(*words, "--server", server).splitlines()

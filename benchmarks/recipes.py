@@ -81,7 +81,7 @@ def main() -> None:
     os.environ.update(ONE_CORE | KEEP_FREED_MEMORY)
     with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("spawn")) as pool:
         for recipe, rates in LEARNING_RATES.items():
-            spec = JobSpec(corpus, recipe, args.model, True, 1600, rates)
+            spec = JobSpec(corpus, recipe, args.model, True, 1600, rates, from_stock=True)
             job = jobs.submit(spec)
             names = list(jobs.submission(job).folds)
             tasks = [jobs.task(job, name) for name in names]

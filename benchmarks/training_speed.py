@@ -11,7 +11,7 @@ from helivox.manifest import read_manifest
 
 RUNS = {
     "prl-das": ("--max-examples", 96, "--learning-rate", 1e-4),
-    "tuned": ("--max-examples", 480),
+    "tuned": ("--max-examples", 480, "--from-stock"),
 }
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import read_audio
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Samples, resample, silence

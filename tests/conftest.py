@@ -9,7 +9,6 @@ from helivox.cluster.settings import Settings
 from helivox.pipeline import Pipeline
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.local import LocalRecogniser
-from helivox.recognition.models import Models
 from helivox.recognition.whisper import Whisper
 from helivox_cli.programs import find_program
 from helivox_cli.stack import free_port, start_redis
@@ -36,8 +35,8 @@ def whisper(engine):
 
 
 @pytest.fixture(scope="session")
-def recogniser(whisper):
-    with LocalRecogniser(Models(whisper)) as recogniser:
+def recogniser():
+    with LocalRecogniser.load(MODEL) as recogniser:
         yield recogniser
 
 

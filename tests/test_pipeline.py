@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import resample
 from helivox.condition import Condition
@@ -41,6 +41,8 @@ HEARD = Hypothesis("go", (), 0.9, "en", 1.0, "scripted")
 
 class Scripted:
     """A recogniser for tests of scheduling, whose answers the test chooses. None never answers."""
+
+    model = None
 
     def __init__(self, answer):
         self._answer, self.requests, self.futures = answer, [], []

@@ -128,7 +128,7 @@ def test_a_bounded_set_of_adapters_stays_loaded_and_a_failure_is_tried_again():
         loaded.append(version)
         return 1 / (len(loaded) > 1)
 
-    models = Models("stock", adapt)
+    models = Models(adapt)
     assert models.get("often").exception()
     for version in [*(name for n in range(MAX_LOADED) for name in ("often", str(n))), "0"]:
         models.get(version).result()

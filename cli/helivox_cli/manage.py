@@ -135,7 +135,9 @@ def promote(
 def rollback(name: Name, local: Local = False, server: Server = None, tls: Tls = False) -> None:
     """Undo a condition's last promotion."""
     with connect(local, server, tls) as client:
-        console.result(f"{client.roll_back(name).adapter or 'The stock model'} is live in {name}\n")
+        console.result(
+            f"{client.roll_back(name).adapter or 'No adapter of yours'} is live in {name}\n"
+        )
 
 
 @adapters.command()

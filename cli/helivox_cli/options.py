@@ -29,12 +29,12 @@ def _recognition(flag: str, metavar: str, text: str) -> Any:
 
 Depth = Annotated[
     float | None,
-    _dive("--depth", "M", "Metres. With no gas: air at 0, else heliox at 0.4 bar of oxygen."),
+    _dive("--depth", "M", "Metres, if known. With no gas: air at 0, else 0.4 bar of oxygen."),
 ]
 O2 = Annotated[float | None, _dive("--o2", "PCT", "Oxygen in the mix, in per cent.")]
 N2 = Annotated[float | None, _dive("--n2", "PCT", "Nitrogen in the mix. The rest is helium.")]
 Shift = Annotated[
-    float | None, _dive("--shift", "K", "How far the formants rose. Overrides depth and gas.")
+    float | None, _dive("--shift", "K", "How far the formants rose. Else it is measured.")
 ]
 AirChannels = Annotated[
     list[int] | None,
@@ -67,7 +67,7 @@ Name = Annotated[
     str | None, _dive("--condition", "NAME", "A saved condition, for whatever is not given here.")
 ]
 Adapter = Annotated[
-    str | None, _recognition("--adapter", "VERSION|none", "Else the condition's, or the nearest.")
+    str | None, _recognition("--adapter", "VERSION|none", "Else the nearest, or the starter.")
 ]
 Manifest = Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")]
 Encoding = Annotated[
@@ -135,11 +135,12 @@ def model_for(given: "Condition") -> str | None:
     """The model that is configured here, or else the one that the adapter asked for needs."""
     from helivox.cluster.settings import Settings
     from helivox.condition import NO_ADAPTER
+    from helivox.recognition.starters import is_starter
     from helivox.registry import Registry
 
     registry = Registry((settings := Settings.load()).store)
     version = given.adapter or (given.name and registry.condition(given.name).adapter)
-    if settings.model or not version or version == NO_ADAPTER:
+    if settings.model or not version or version == NO_ADAPTER or is_starter(version):
         return settings.model
     return registry.adapter(version).base_model
 
@@ -168,8 +169,12 @@ def transcriber(
         from helivox.recognition.checkpoints import DEFAULT_MODEL
         from helivox.recognition.local import LocalRecogniser
         from helivox.registry import Registry
+        from helivox.routing import route
 
         registry, model = Registry(settings.store), model or model_for(given) or DEFAULT_MODEL
-        recogniser = LocalRecogniser.load(model, engine, settings.threads, adapters=registry.lora)
+        first = route(given, registry, model_name(model)).default.adapter
+        recogniser = LocalRecogniser.load(
+            model, engine, settings.threads, adapters=registry.lora, first=first
+        )
         yield Pipeline(recogniser, registry, whole)
         recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

@@ -17,7 +17,7 @@ from helivox.cluster.processes import Child, adopt_orphans, end_descendants
 from helivox.cluster.serving import tls_context
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Unavailable
-from helivox.recognition.checkpoints import DEFAULT_MODEL, converted_model
+from helivox.recognition.checkpoints import DEFAULT_MODEL, prepare_model
 from helivox_cli import console
 from helivox_cli.programs import find_program
 
@@ -56,7 +56,7 @@ def prepare(settings: Settings) -> None:
         (settings.data_dir / "logs").mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput.from_os_error(error, settings.data_dir) from None
-    converted_model(settings.model or DEFAULT_MODEL)
+    prepare_model(settings.model or DEFAULT_MODEL)
 
 
 class Stack:

@@ -26,7 +26,8 @@ def _recipe(flag: str, text: str, metavar: str | None = None) -> Any:
 def train(
     manifest: opt.Manifest,
     recipe: Annotated[
-        str, _recipe("--recipe", "tuned, or prl-das as published.", "NAME")
+        str,
+        _recipe("--recipe", "tuned, prl-das, or starter for speech in air.", "NAME"),
     ] = "tuned",
     loso: Annotated[bool, _recipe("--loso", "Score by leaving out one speaker at a time.")] = False,
     max_examples: Annotated[
@@ -44,6 +45,9 @@ def train(
         bool, _recipe("--no-oversampling", "Do not repeat sentences.")
     ] = False,
     seed: Annotated[int, _recipe("--seed", "Another one makes another job.", "N")] = 1337,
+    from_stock: Annotated[
+        bool, _recipe("--from-stock", "Start from the stock model, not its starter adapter.")
+    ] = False,
     as_json: Json = False,
     report: Report = None,
     detach: Annotated[
@@ -63,10 +67,13 @@ def train(
     tls: trainer.Tls = False,
 ) -> None:
     """Train an adapter on labelled recordings, and report what it gains."""
+    from helivox.recognition.starters import STARTER
     from helivox.training import JobSpec
 
     if detach and local:
         raise BadInput("a job with --local runs only as long as the command, so it cannot detach")
+    if recipe == STARTER and depth is None:
+        depth = 0
     given = opt.condition(depth, o2, n2, shift, language=language)
     with trainer.connect(local, server, tls, model) as client:
         spec = JobSpec(
@@ -82,6 +89,7 @@ def train(
             no_air,
             no_oversampling,
             seed,
+            from_stock,
         )
         job = _submit(client, manifest, spec)
         if detach:
@@ -92,7 +100,8 @@ def train(
     where = " --local" * local + f" --server {server}" * bool(server) + " --tls" * tls
     if not report:
         console.notice(f"For the report: helivox jobs report {job.id}{where}")
-    console.notice(f"To use the adapter: helivox adapters promote {job.adapter}{where}")
+    force = " --force" * (recipe == STARTER)  # there is no heliox speech to compare it on
+    console.notice(f"To use the adapter: helivox adapters promote {job.adapter}{force}{where}")
 
 
 def calibrate(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from helivox.acoustics.front_ends import FRONT_ENDS, FrontEnd
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.physspeed import Schedule
+from helivox.acoustics.tracking import Prior
 from helivox.errors import BadInput
 from helivox.recognition.languages import parse_language
 
@@ -20,7 +21,7 @@ class Condition:
     o2_pct: float | None = None
     n2_pct: float | None = None
     shift: float | None = None
-    """Overrides the factor that depth and gas give."""
+    """Overrides the factor that depth and gas give, and the one that the voice has."""
     language: str | None = None
     """None or "auto" detects it."""
     front_end: str | None = None
@@ -33,7 +34,7 @@ class Condition:
     name: str | None = None
     """A saved condition, which supplies whatever is not given here."""
     adapter: str | None = None
-    """A version, or NO_ADAPTER for the stock model. None leaves it to the registry."""
+    """A version, "starter", or NO_ADAPTER for the stock model. None leaves it to the registry."""
 
     def __post_init__(self) -> None:
         if isinstance(self.vocabulary, str):
@@ -88,7 +89,8 @@ class Condition:
             return f"soft-das, {schedule.shape} {speeds}" + ", by voiced time" * schedule.voiced
         return f"physspeed {self.speed:g}" if self.speed else self.front_end or "envelope"
 
-    def make_front_end(self) -> FrontEnd:
+    def make_front_end(self, heard: Shift | None = None) -> FrontEnd:
+        """For a voice that was `heard` to have that shift, or else for the depth and gas."""
         settings = {"physspeed": ("speed", self.speed), "soft-das": ("schedule", self.schedule)}
         given = {owner: word for owner, (word, value) in settings.items() if value is not None}
         name = self.front_end or next(iter(given), "envelope")
@@ -97,17 +99,21 @@ class Condition:
         for owner, word in given.items():
             if owner != name:
                 raise BadInput(f"a {word} belongs to the {owner} front end, not to {name}")
-        return FRONT_ENDS[name](self.gas_shift(), self.speed, self.schedule)
+        return FRONT_ENDS[name](heard or self.gas_shift(), self.speed, self.schedule)
 
-    def front_ends(self, count: int, chosen: tuple[int, ...] = ()) -> dict[int, FrontEnd]:
-        """The front end for each of a recording's `count` channels, or for those `chosen`."""
+    def priors(self, count: int, chosen: tuple[int, ...] = ()) -> dict[int, Prior]:
+        """For each of a recording's `count` channels, or for those `chosen`."""
         for channel in chosen + self.air_channels:
             if not 1 <= channel <= count:
                 raise BadInput(f"there is no channel {channel}: the recording has {count}")
-        return {c: self.front_end_for(c) for c in sorted(chosen or range(1, count + 1))}
+        return {c: self.prior(c) for c in sorted(chosen or range(1, count + 1))}
 
-    def front_end_for(self, channel: int) -> FrontEnd:
-        return (Condition(depth_m=0) if channel in self.air_channels else self).make_front_end()
+    def prior(self, channel: int | None = None) -> Prior:
+        if channel in self.air_channels:
+            return Prior(Shift(), fixed=True)
+        if self.front_end == "none":
+            return Prior(self.gas_shift() or Shift(), fixed=True)
+        return Prior(self.gas_shift(), fixed=self.shift is not None)
 
     def language_code(self) -> str | None:
         return None if self.language in (None, "", "auto") else parse_language(str(self.language))

@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from helivox.acoustics import estimator
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
-from helivox.acoustics.front_ends import FrontEnd
-from helivox.audio.detector import SpeechDetector
-from helivox.audio.samples import SPEECH_RATE, Chain, Resampler, Samples, Seconds, to_samples
-from helivox.audio.segmenting import Segmenter, Span
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.tracking import Prior, Tracker
+from helivox.audio.samples import Samples, Seconds, to_samples
+from helivox.audio.segmenting import Span
 from helivox.errors import DamagedAudio
 from helivox.recognition.contract import WINDOW
 from helivox.transcript import Notice
+from helivox.voices import Listener, Voices
 
 _LONGEST: Seconds = 20.0
 _LONGEST_LIVE: Seconds = 10.0
@@ -31,6 +33,7 @@ class Utterance:
     span: Span
     raw: Samples
     rate: int
+    shift: Shift
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,6 @@ class Skipped:
 
     channel: int
     duration: Seconds
-
-
-class _Listener:
-    """Finds the speech on one channel. It listens to corrected audio, which the detector knows."""
-
-    def __init__(self, rate: int, front_end: FrontEnd, longest: Seconds) -> None:
-        self._correct = Chain(front_end.monitor(rate), Resampler(rate, SPEECH_RATE))
-        self._detector = SpeechDetector()
-        self.segmenter = Segmenter(longest)
-
-    def push(self, samples: Samples) -> list[Span]:
-        return self.segmenter.push(self._detector.push(self._correct.push(samples)))
-
-    def flush(self) -> list[Span]:
-        moments = self._detector.push(self._correct.flush()) + self._detector.flush()
-        return self.segmenter.push(moments) + self.segmenter.flush()
 
 
 class _History:
@@ -81,64 +68,90 @@ class Cutter:
     """Cuts each channel by itself. Utterances come in order of their start, unless `live`."""
 
     def __init__(
-        self, rate: int, front_ends: Mapping[int, FrontEnd], live: bool, stretch: float
+        self, rate: int, priors: Mapping[int, Prior], live: bool = False, stretch: float = 1
     ) -> None:
-        """`front_ends` has one for each channel that is to be cut. None will exceed `stretch`."""
+        """`priors` has one for each channel to be cut. No front end will exceed `stretch`."""
         longest = min(_LONGEST_LIVE if live else _LONGEST, (WINDOW - 1) / stretch)
         self._rate, self._live = rate, live
-        self._channels, self._front_ends = list(front_ends), list(front_ends.values())
-        self._listeners = [_Listener(rate, front_end, longest) for front_end in self._front_ends]
+        self._channels, self._priors = list(priors), list(priors.values())
+        self._listeners = [Listener(rate, prior, longest) for prior in self._priors]
+        self._voices = [Voices(rate, prior) for prior in self._priors]
         self._history = _History()
         self._ready: list[tuple[Seconds, int, Utterance]] = []
         self._told: set[str] = set()
         self._measured: set[int] = set()
         self._copies: set[int] = set()
 
+    @property
+    def settled(self) -> Seconds:
+        """No utterance that is still to be cut starts before this."""
+        return min(listener.segmenter.settled for listener in self._listeners)
+
     def cut(self, blocks: Iterable[Samples]) -> Iterator[Utterance | Notice | Skipped]:
-        """Blocks hold all the recording's channels. What came before any damage is still cut."""
-        for front_end in self._front_ends:
-            yield from self._once("narrow", narrowness(self._rate / 2, front_end.shift))
-        rows = [channel - 1 for channel in self._channels]
+        """What came before any damage is still cut."""
         try:
             for block in blocks:
-                self._history.add(chosen := block[rows])
-                for row, listener in enumerate(self._listeners):
-                    yield from self._extract(row, listener.push(chosen[row]))
-                settled = min(listener.segmenter.settled for listener in self._listeners)
-                self._history.forget_before(to_samples(settled, self._rate))
-                yield from self._release(math.inf if self._live else settled)
+                yield from self.push(block)
         except DamagedAudio:
             # The damage explains a channel on which nothing was heard.
-            yield from (x for x in self._finish() if not isinstance(x, Skipped) or x.duration)
+            yield from (x for x in self.finish() if not isinstance(x, Skipped) or x.duration)
             raise
-        yield from self._finish()
+        yield from self.finish()
 
-    def _finish(self) -> Iterator[Utterance | Notice | Skipped]:
+    def push(self, block: Samples) -> Iterator[Utterance | Notice]:
+        """`block` holds all the recording's channels."""
+        self._history.add(chosen := block[[channel - 1 for channel in self._channels]])
+        for row, listener in enumerate(self._listeners):
+            yield from self._extract(row, listener.push(chosen[row]))
+        self._history.forget_before(to_samples(self.settled, self._rate))
+        yield from self._release(math.inf if self._live else self.settled)
+
+    def finish(self) -> Iterator[Utterance | Notice | Skipped]:
         for row, listener in enumerate(self._listeners):
             yield from self._extract(row, listener.flush())
         yield from self._release(math.inf)
         for row, listener in enumerate(self._listeners):
+            if (shift := self._priors[row].shift) and not listener.segmenter.heard_speech:
+                yield from self._once("narrow", narrowness(self._rate / 2, shift))
             if row not in self._copies:
                 yield Skipped(self._channels[row], listener.segmenter.skipped)
 
     def _extract(self, row: int, spans: list[Span]) -> Iterator[Notice]:
-        channel, front_end = self._channels[row], self._front_ends[row]
+        channel = self._channels[row]
         for span in spans:
-            first = to_samples(span.start, self._rate)
-            raw = self._history.between(first, to_samples(span.end, self._rate))
+            end = self._history.length / self._rate  # the detector pads the last moment
+            span = replace(span, end=min(span.end, end), speech_end=min(span.speech_end, end))
+            raw = self._history.between(*self._samples(span))
             if (original := _original(raw, row)) != row:
                 self._copies.add(row)
                 copy = f"channel {channel} repeats channel {self._channels[original]}"
                 yield from self._once(copy, f"{copy}; what they share is transcribed once")
                 continue
-            if span.certain and row not in self._measured:
-                self._measured.add(row)
-                top_hz = occupied_hz(raw[row], self._rate)
-                yield from self._once("narrow", narrowness(top_hz, front_end.shift))
-            end = self._history.length / self._rate  # the detector pads the last moment
-            span = replace(span, end=min(span.end, end), speech_end=min(span.speech_end, end))
-            utterance = Utterance(channel, first, span, raw[row].copy(), self._rate)
-            heapq.heappush(self._ready, (span.speech_start, channel, utterance))
+            for part, shift in self._voices[row].of(span, raw[row]):
+                first, last = self._samples(part)
+                own = self._history.between(first, last)[row].copy()
+                utterance = Utterance(channel, first, part, own, self._rate, shift)
+                heapq.heappush(self._ready, (part.speech_start, channel, utterance))
+                if part.certain:
+                    yield from self._remarks(row, utterance, shift)
+
+    def _samples(self, span: Span) -> tuple[int, int]:
+        return to_samples(span.start, self._rate), to_samples(span.end, self._rate)
+
+    def _remarks(self, row: int, utterance: Utterance, heard: Shift) -> Iterator[Notice]:
+        if (prior := self._priors[row]).shift and prior.is_contradicted_by(heard):
+            voice = f"has a shift of {heard.factor:.1f}, and is corrected for that"
+            if heard.is_air:
+                voice = "is in air or already unscrambled, and is left as it is"
+            yield from self._once(
+                f"{row} {heard.is_air}",
+                f"channel {utterance.channel}: the voice at {utterance.span.speech_start:.1f} s "
+                f"{voice}, though depth and gas give {prior.shift.factor:.1f}; --shift decides",
+            )
+        if row not in self._measured and (not heard.is_air or prior.fixed):
+            self._measured.add(row)
+            top_hz = occupied_hz(utterance.raw, self._rate)
+            yield from self._once("narrow", narrowness(top_hz, heard))
 
     def _release(self, before: Seconds) -> Iterator[Utterance]:
         while self._ready and self._ready[0][0] < before:
@@ -150,12 +163,17 @@ class Cutter:
             yield Notice(message)
 
 
-def whole_clips(blocks: Iterable[Samples], rate: int, channels: list[int]) -> Iterator[Utterance]:
-    """Each channel as one utterance, with no detector, as the papers score a corpus."""
+def whole_clips(
+    blocks: Iterable[Samples], rate: int, priors: Mapping[int, Prior]
+) -> Iterator[Utterance]:
+    """As the papers score a corpus: each channel is one utterance, and its depth is not doubted."""
+    channels = list(priors)
     audio = np.concatenate(list(blocks), axis=1)[[channel - 1 for channel in channels]]
     end = audio.shape[1] / rate
     for row in distinct_rows(audio):
-        yield Utterance(channels[row], 0, Span(0, end, 0, end, certain=True), audio[row], rate)
+        prior, span = priors[channels[row]], Span(0, end, 0, end, certain=True)
+        shift = prior.shift or Tracker(prior).settle(estimator.listen(audio[row], rate))
+        yield Utterance(channels[row], 0, span, audio[row], rate, shift)
 
 
 def distinct_rows(audio: Samples) -> list[int]:

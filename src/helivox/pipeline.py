@@ -19,7 +19,7 @@ from helivox.errors import BadInput, Cancelled, DeadlineExceeded, HelivoxError
 from helivox.recognition.contract import PATIENCE, WINDOW, Hypothesis, Recogniser, Request
 from helivox.recognition.guards import NOT_SPEECH
 from helivox.registry import Registry
-from helivox.routing import Routes, route
+from helivox.routing import Router, Routes
 from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
 
 _UTTERANCES_AHEAD = 16  # enough to fill batches; it is what keeps memory flat
@@ -107,23 +107,22 @@ class Run:
 
     def _read(self, source: Source) -> None:
         try:
-            routes, options = self._route(), self._options
+            router, options = self._router(), self._options
             with open_audio(source, options.raw, options.live) as audio:
-                front_ends = routes.default.front_ends(audio.channels, options.channels)
+                priors = router.condition.priors(audio.channels, options.channels)
                 self._items.put(AudioInfo(audio.rate, audio.channels))
                 blocks = self._blocks(audio)
                 for item in (
-                    whole_clips(blocks, audio.rate, list(front_ends))
+                    whole_clips(blocks, audio.rate, priors)
                     if self._whole
-                    else Cutter(audio.rate, front_ends, options.live, routes.max_stretch).cut(
-                        blocks
-                    )
+                    else Cutter(audio.rate, priors, options.live, router.max_stretch).cut(blocks)
                 ):
                     if isinstance(item, Utterance):
                         self._room.acquire()
                         # A file keeps one adapter, but a live stream may outlast many.
                         if options.live:
-                            routes = self._route_again(routes, item)
+                            router = self._route_again(router, item)
+                        routes = router.routes(item.shift)
                         self._items.put(self._ask(item, routes, routes.default))
                     else:
                         self._items.put(item)
@@ -131,21 +130,20 @@ class Run:
         except Exception as error:
             self._items.put(error)
 
-    def _route(self) -> Routes:
-        model = self._recogniser.model if self._registry else None
-        return route(self._condition, self._registry, model)
+    def _router(self) -> Router:
+        return Router(self._condition, self._registry, self._recogniser.model)
 
-    def _route_again(self, routes: Routes, utterance: Utterance) -> Routes:
+    def _route_again(self, router: Router, utterance: Utterance) -> Router:
         """The present routes, unless the change to the registry would end the stream."""
         with suppress(BadInput):
-            if (new := self._route()).max_stretch * len(utterance.raw) / utterance.rate < WINDOW:
+            if (new := self._router()).max_stretch * len(utterance.raw) / utterance.rate < WINDOW:
                 return new
-        return routes
+        return router
 
     def _ask(
         self, utterance: Utterance, routes: Routes, condition: Condition, revision: int = 0
     ) -> _Asked:
-        audio = condition.front_end_for(utterance.channel).correct(utterance.raw, utterance.rate)
+        audio = condition.make_front_end(utterance.shift).correct(utterance.raw, utterance.rate)
         request = Request(
             f"{self._id}:{utterance.channel}:{utterance.first_sample}",
             audio.samples,

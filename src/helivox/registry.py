@@ -14,9 +14,8 @@ from helivox import storage
 from helivox.cache import cache_dir
 from helivox.condition import Condition
 from helivox.errors import BadInput
-from helivox.recognition.lora import CONFIG, WEIGHTS, Lora, LoraConfig
+from helivox.recognition.lora import CARD, CONFIG, WEIGHTS, Lora, LoraConfig
 
-CARD = "helivox.json"
 ADAPTER_FILES = CONFIG, WEIGHTS, CARD
 
 log = logging.getLogger(__name__)
@@ -36,6 +35,8 @@ class Adapter:
     corpus: str | None = None
     held_back: tuple[int, ...] = ()
     """The lines of that corpus which it was neither trained nor tuned on."""
+    languages: tuple[str, ...] = ()
+    """If there are any, all others are left to the stock model."""
     version: str = ""
 
 
@@ -65,7 +66,8 @@ def default_name(condition: Condition) -> str:
     numbers = {"m": condition.depth_m, "o2": condition.o2_pct, "n2": condition.n2_pct}
     parts = [f"{value:g}{unit}" for unit, value in numbers.items() if value]
     shift = [f"shift{condition.shift:g}"] if condition.shift else []
-    return "-".join([*filter(None, [condition.language]), *parts, *shift]) or "air"
+    where = [*parts, *shift] or ["any-depth"] * (condition.depth_m is None)
+    return "-".join([*filter(None, [condition.language]), *where]) or "air"
 
 
 class Registry:
@@ -90,7 +92,8 @@ class Registry:
 
     def lora(self, version: str) -> Lora:
         card, cache = self.adapter(version), self._cache or cache_dir("adapted")
-        return Lora(version, card.base_model, self.folder(version), card.windows, cache)
+        folder = self.folder(version)
+        return Lora(version, card.base_model, folder, card.windows, cache, card.languages)
 
     def add_adapter(self, folder: Path, card: Adapter) -> Adapter:
         """Copy PEFT's files from `folder`. The same weights and card get the same version."""

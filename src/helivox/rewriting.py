@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
+from helivox.acoustics.front_ends import Envelope
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import AudioReader, open_audio
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Filter, Samples, Seconds, silence
 from helivox.condition import Condition
 from helivox.errors import BadInput, DamagedAudio
+from helivox.following import Following
 
 Progress = Callable[[Seconds], None]
 """Is told the duration of each block that was read."""
@@ -27,7 +29,12 @@ def unscramble(
     """Write the corrected recording, with the same rate and channels, and return any notices."""
     with open_audio(source) as audio:
         rewrite = _Rewrite(source, target, audio, progress)
-        front_ends = condition.front_ends(audio.channels).values()
+        priors = condition.priors(audio.channels)
+        if condition.make_front_end().correction == Envelope.correction:
+            followers = [Following(audio.rate, *pair) for pair in priors.items()]
+            rewrite.write(rewrite.blocks(), followers, audio.rate)
+            return list(dict.fromkeys(notice for one in followers for notice in one.notices))
+        front_ends = [condition.make_front_end(prior.shift) for prior in priors.values()]
         if len({front_end.max_stretch for front_end in front_ends}) > 1:
             raise BadInput("resampling stretches time, so it cannot leave one channel in air")
         blocks = rewrite.blocks()

@@ -1,11 +1,13 @@
-"""Which saved condition, front end and adapter a request gets."""
+"""Which saved condition, front end and adapter an utterance gets."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from helivox.acoustics.gas import Shift
 from helivox.condition import NO_ADAPTER, Condition
 from helivox.errors import BadInput
+from helivox.recognition.starters import CORRECTION, STARTER, is_starter, starter_for
 from helivox.registry import Registry, SavedCondition
 
 NEAR = 0.15
@@ -14,7 +16,7 @@ NEAR = 0.15
 
 @dataclass(frozen=True)
 class Routes:
-    """Complete conditions: their `adapter` is a version or None."""
+    """Complete conditions: their `adapter` is a version, STARTER or None."""
 
     default: Condition
     by_language: dict[str, Condition] = field(default_factory=dict)
@@ -23,58 +25,70 @@ class Routes:
     def to(self, language: str) -> Condition:
         return self.by_language.get(language, self.default)
 
+
+class Router:
+    """For one request, by the registry as it stands when this is made."""
+
+    def __init__(self, given: Condition, registry: Registry | None, model: str | None) -> None:
+        """`model` is the one that the recogniser runs."""
+        given.check()
+        saved = _needed(registry).condition(given.name) if given.name else None
+        self.condition = _complete(given, saved, registry, model)
+        """What holds if no saved condition is near."""
+        self._candidates: list[tuple[SavedCondition, Condition]] = []
+        if registry and not given.name and not given.adapter:
+            for saved in registry.conditions():
+                with suppress(BadInput):  # its adapter is for another model or front end
+                    complete = _complete(given, saved, registry, model, keep_dive=True)
+                    self._candidates.append((saved, complete))
+
     @property
     def max_stretch(self) -> float:
-        conditions = self.default, *self.by_language.values()
+        conditions = self.condition, *(complete for _, complete in self._candidates)
         return max(condition.make_front_end().max_stretch for condition in conditions)
+
+    def routes(self, heard: Shift | None = None) -> Routes:
+        """Depth and gas choose, unless there are none or the voice that was `heard` denies them."""
+        prior = self.condition.prior()
+        denied = heard and (prior.shift is None or prior.is_contradicted_by(heard))
+        shift = heard if denied else prior.shift
+
+        def rank(saved: SavedCondition) -> tuple[float, bool, bool]:
+            everywhere = saved.adapter and saved.condition.gas_shift() is None
+            apart = NEAR if everywhere else distance(shift, saved.condition.gas_shift())
+            return apart, not saved.adapter, not saved.condition.language
+
+        nearest: dict[str | None, Condition] = {}
+        for saved, complete in sorted(self._candidates, key=lambda pair: rank(pair[0])):
+            if rank(saved)[0] <= NEAR and None not in nearest:
+                language = saved.condition.language_code()
+                nearest.setdefault(language and language.partition("-")[0], complete)
+        default = nearest.pop(None, self.condition)
+        if language := self.condition.language_code():
+            return Routes(nearest.get(language.partition("-")[0], default))
+        return Routes(default, {code: near for code, near in nearest.items() if code})
 
 
 def route(given: Condition, registry: Registry | None, model: str | None) -> Routes:
-    """`model` is the one that the recogniser runs."""
-    given.check()
-    if not given.name and given.adapter in (None, NO_ADAPTER):
-        default = replace(given, adapter=None)
-        if given.adapter or not registry:
-            return Routes(default)
-        nearest = _nearest(given, registry, model)
-        default = nearest.pop(None, default)
-        if language := given.language_code():
-            return Routes(nearest.get(language.partition("-")[0], default))
-        return Routes(default, {code: near for code, near in nearest.items() if code})
+    """For a voice that is as `given` says."""
+    return Router(given, registry, model).routes()
+
+
+def distance(own: Shift | None, other: Shift | None) -> float:
+    """As a share of `own`."""
+    return abs(other.factor / own.factor - 1) if own and other else math.inf
+
+
+def _needed(registry: Registry | None) -> Registry:
     if registry is None:
         raise BadInput("conditions and adapters need a registry")
-    saved = registry.condition(given.name) if given.name else None
-    return Routes(_complete(given, saved, registry, model))
-
-
-def distance(given: Condition, other: Condition) -> float:
-    """Between their shifts, as a share of `given`'s."""
-    own, theirs = given.gas_shift(), other.gas_shift()
-    return abs(theirs.factor / own.factor - 1) if own and theirs else math.inf
-
-
-def _nearest(
-    given: Condition, registry: Registry, model: str | None
-) -> dict[str | None, Condition]:
-    """For each language, the nearest saved condition that can serve `given`."""
-
-    def rank(saved: SavedCondition) -> tuple[float, bool, bool]:
-        return distance(given, saved.condition), not saved.adapter, not saved.condition.language
-
-    nearest: dict[str | None, Condition] = {}
-    for saved in sorted(registry.conditions(), key=rank):
-        if distance(given, saved.condition) <= NEAR and None not in nearest:
-            language = saved.condition.language_code()
-            with suppress(BadInput):  # its adapter is for another model or front end
-                own = _complete(given, saved, registry, model, keep_dive=True)
-                nearest.setdefault(language and language.partition("-")[0], own)
-    return nearest
+    return registry
 
 
 def _complete(
     given: Condition,
     saved: SavedCondition | None,
-    registry: Registry,
+    registry: Registry | None,
     model: str | None,
     keep_dive: bool = False,
 ) -> Condition:
@@ -82,18 +96,25 @@ def _complete(
     if keep_dive:
         base = Condition(language=base.language, vocabulary=base.vocabulary).with_front_end_of(base)
     version = given.adapter or (saved.adapter if saved else None)
-    adapter = None if version in (None, NO_ADAPTER) else registry.adapter(str(version))
-    complete = replace(
-        given.over(base.with_front_end_of(adapter.condition if adapter else base)),
-        name=saved.name if saved else None,
-        adapter=adapter.version if adapter else None,
-    )
-    correction = complete.make_front_end().correction
-    if adapter and model and adapter.base_model != model:
-        raise BadInput(f"adapter {version} is for {adapter.base_model}, not for {model}")
-    if adapter and adapter.correction != correction:
+    if version is None or version == NO_ADAPTER:
+        complete = given.over(base)
+        suits = version is None and complete.make_front_end().correction == CORRECTION
+        return replace(complete, name=saved and saved.name, adapter=STARTER if suits else None)
+
+    if is_starter(version):
+        starter = starter_for(model)
+        if model and not (starter and version in (STARTER, starter.version)):
+            raise BadInput(f"{model} has no adapter {version}; train one with --recipe starter")
+        front_end, trained_on = Condition(), CORRECTION
+    else:
+        card = _needed(registry).adapter(version)
+        if model and card.base_model != model:
+            raise BadInput(f"adapter {version} is for {card.base_model}, not for {model}")
+        front_end, trained_on = card.condition, card.correction
+    complete = given.over(base.with_front_end_of(front_end))
+    if (correction := complete.make_front_end().correction) != trained_on:
         raise BadInput(
-            f"adapter {version} was trained on the front end {adapter.correction}, "
+            f"adapter {version} was trained on the front end {trained_on}, "
             f"and cannot run with {correction}"
         )
-    return complete
+    return replace(complete, name=saved and saved.name, adapter=version)

@@ -35,6 +35,7 @@ class JobSpec:
     no_air: bool = False
     no_oversampling: bool = False
     seed: int = 1337
+    from_stock: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from scipy import signal
 
 from helivox.acoustics.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.streaming import simulator
 from tests.support import RATE, noise, sample
 
 RATES = [8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000]

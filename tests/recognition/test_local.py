@@ -25,7 +25,8 @@ class Gated:
 
 @pytest.fixture
 def busy(whisper):
-    with LocalRecogniser(Models(gated := Gated(whisper))) as recogniser:
+    gated = Gated(whisper)
+    with LocalRecogniser(Models(lambda _: gated)) as recogniser:
         recogniser.submit(request("first"))
         wait_until(lambda: gated.batches)
         yield recogniser, gated

@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import WhisperForConditionalGeneration
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.samples import resample
 from helivox.manifest import Row
 from helivox_trainer.corpora import Clip

@@ -10,7 +10,7 @@ from helivox.recognition.features import levelled, log_mel
 from helivox.recognition.lora import WEIGHTS
 from helivox_trainer.learning import loop
 from helivox_trainer.learning.masking import masked
-from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_loss, with_lora
+from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_losses, with_lora
 from helivox_trainer.learning.pacing import Pacing
 from helivox_trainer.recipes import RECIPES
 from tests.support import MODEL, request
@@ -34,6 +34,10 @@ def test_whisper_medium_gets_the_papers_number_of_parameters():
     with torch.device("meta"):
         medium = WhisperForConditionalGeneration(WhisperConfig(d_model=1024, **stacks))
         assert with_lora(medium, PAPER).get_nb_trainable_parameters()[0] == 4_718_592
+
+
+def summed_loss(network, lessons):
+    return summed_losses(network, lessons)[0]
 
 
 def use_bfloat16(monkeypatch, used):

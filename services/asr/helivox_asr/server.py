@@ -6,7 +6,7 @@ from typing import Any
 from helivox.cluster.serving import stop_signal
 from helivox.cluster.settings import Settings
 from helivox.errors import Unavailable
-from helivox.recognition.checkpoints import DEFAULT_MODEL, converted_model, model_name
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name, prepare_model
 from helivox_asr.launcher import local_ray
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ def serve(settings: Settings) -> None:
     settings.check_exposure()
     settings.redis()
     model = model_name(settings.model or DEFAULT_MODEL)
-    converted_model(model)
+    prepare_model(model)
 
     with local_ray():
         from ray import serve as ray_serve

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from helivox import storage
-from helivox.audio.decoding import open_audio
-from helivox.audio.samples import Samples, Seconds
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.tracking import Prior
+from helivox.audio.decoding import open_audio, read_audio
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample
 from helivox.condition import Condition
-from helivox.cutting import Cutter, Utterance, distinct_rows
+from helivox.cutting import distinct_rows
 from helivox.errors import BadInput
 from helivox.evaluation import condition_for
 from helivox.manifest import Row
@@ -21,6 +23,7 @@ from helivox.recognition.contract import WINDOW
 from helivox.recognition.languages import parse_language
 from helivox.scoring.normalisation import HAN
 from helivox.training import BadRows
+from helivox.voices import Listener
 
 MAX_ROWS = 200_000
 MAX_CLIP_BYTES = 256 * 2**20
@@ -102,6 +105,12 @@ class Corpora:
         return self._corpora / f"{corpus}.json"
 
 
+def speech_in(path: Path, rate: int = SPEECH_RATE) -> Samples:
+    """The channel of a clip that holds its sound."""
+    samples, own_rate = read_audio(path)
+    return resample(samples[distinct_rows(samples)[0]], own_rate, rate)
+
+
 def _receive(chunks: Iterable[bytes], folder: Path) -> Path:
     digest = hashlib.sha256()
     with (folder / "next").open("wb") as file:
@@ -130,7 +139,7 @@ def _clip(row: Row, path: Path) -> Clip:
     samples = np.concatenate(blocks, axis=1)
     if duration < _SHORTEST or (row.text and not samples.any()):
         raise BadInput(f"it is silent, or shorter than {_SHORTEST:g} s")
-    if not row.text and _holds_speech(blocks, audio.rate, condition_for(row, Condition())):
+    if not row.text and _holds_speech(samples, audio.rate, shift):
         raise BadInput(
             "it has no text, but seems to hold speech; write that down or remove the row"
         )
@@ -146,9 +155,9 @@ def _clip(row: Row, path: Path) -> Clip:
     return Clip(row, path.name, round(duration, 3), rows[0] + 1)
 
 
-def _holds_speech(blocks: list[Samples], rate: int, condition: Condition) -> bool:
-    cutter = Cutter(rate, condition.front_ends(len(blocks[0])), live=False, stretch=1)
-    return any(isinstance(cut, Utterance) and cut.span.certain for cut in cutter.cut(blocks))
+def _holds_speech(samples: Samples, rate: int, shift: Shift) -> bool:
+    listeners = ((Listener(rate, Prior(shift, fixed=True), WINDOW), row) for row in samples)
+    return any(span.certain for one, row in listeners for span in one.push(row) + one.flush())
 
 
 def _kind(text: str) -> str:

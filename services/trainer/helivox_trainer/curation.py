@@ -13,8 +13,9 @@ from helivox.errors import BadInput
 from helivox.pipeline import Pipeline
 from helivox.recognition.checkpoints import model_name
 from helivox.recognition.contract import WINDOW, Recogniser, Request
-from helivox.recognition.lora import WEIGHTS, LoraConfig
-from helivox.registry import CARD, Adapter, Registry, SavedCondition, checked_name, default_name
+from helivox.recognition.lora import CARD, WEIGHTS, LoraConfig
+from helivox.recognition.starters import STARTER, is_starter, starter_for
+from helivox.registry import Adapter, Registry, SavedCondition, checked_name, default_name
 from helivox.routing import NEAR, distance, route
 from helivox.scoring.error_rates import Errors
 from helivox.training import Promotion
@@ -29,8 +30,6 @@ class Curator:
     def save(self, name: str, condition: Condition) -> SavedCondition:
         condition = replace(condition, name=None, adapter=None)
         condition.check()
-        if condition.gas_shift() is None:
-            raise BadInput("at what depth is this condition? Give --depth or --shift")
         return self.registry.update(
             name,
             lambda old: replace(old, condition=condition) if old else self._new(name, condition),
@@ -61,6 +60,8 @@ class Curator:
         self, recogniser: Recogniser, version: str, name: str, force: bool, corpus: str
     ) -> Promotion:
         """`recogniser` is the one that serves, so the adapter is loaded before it is live."""
+        if is_starter(version):
+            raise BadInput(f"{version} already serves wherever no other adapter is promoted")
         card = self.registry.adapter(version)
         name = checked_name(name or default_name(card.condition), "a condition")
         before = self.registry.find(name)
@@ -94,7 +95,7 @@ class Curator:
     def _new(self, name: str, condition: Condition) -> SavedCondition:
         """It starts with what such a request gets today, so that creating it changes nothing."""
         today = route(condition, self.registry, self._model).default
-        if today.adapter:
+        if today.adapter and today.adapter != STARTER:
             return SavedCondition(name, condition, (today.adapter,))
         return SavedCondition(name, condition.with_front_end_of(today))
 
@@ -111,9 +112,11 @@ class Curator:
         rivals = {}
         if not self.registry.find(target.name):
             rivals = route(target.condition, self.registry, self._model).by_language
-        live = Condition(adapter=target.adapter or NO_ADAPTER)
+        live = Condition(adapter=target.adapter)
         if not target.adapter:
-            live = live.with_front_end_of(target.condition)
+            live = route(live.with_front_end_of(target.condition), None, None).default
+            has_starter = live.adapter and starter_for(recogniser.model)
+            live = replace(live, adapter=STARTER if has_starter else NO_ADAPTER)
         versions = card.version, target.adapter, *(rival.adapter for rival in rivals.values())
         clips = self._unseen(corpus or card.corpus, *versions)
         spoken = [clip for clip in clips if clip.is_heliox and clip.row.text]
@@ -149,7 +152,7 @@ class Curator:
     def _unseen(self, corpus: str | None, *versions: str | None) -> list[Clip]:
         """The clips of `corpus` that none of these adapters was trained or tuned on."""
         seen = set()
-        for card in map(self.registry.adapter, filter(None, versions)):
+        for card in (self.registry.adapter(v) for v in versions if v and v != STARTER):
             if card.corpus and self._corpora.has(card.corpus):
                 held_back, clips = set(card.held_back), self._corpora.clips(card.corpus)
                 seen |= {clip.digest for clip in clips if clip.row.line not in held_back}
@@ -159,7 +162,9 @@ class Curator:
 
 def _check_suits(card: Adapter, saved: SavedCondition) -> None:
     made_for, wanted = (str(c.language_code() or "")[:2] for c in (card.condition, saved.condition))
-    if distance(saved.condition, card.condition) > NEAR or (made_for and made_for != wanted):
+    shift = card.condition.gas_shift()  # a starter has none, and suits any
+    too_far = shift and distance(saved.condition.gas_shift(), shift) > NEAR
+    if too_far or (made_for and made_for != wanted):
         raise BadInput(
             f"{card.version} was trained for {default_name(card.condition)}, but {saved.name} is "
             f"for {default_name(saved.condition)}; --force promotes it"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.evaluation import transcribe_rows
+from helivox.manifest import Row
 from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Transcriber
 from helivox_trainer.corpora import Clip, Corpora
@@ -14,8 +15,11 @@ from helivox_trainer.corpora import Clip, Corpora
 def hear(
     transcriber: Transcriber, corpora: Corpora, clips: Sequence[Clip], given: Condition
 ) -> Iterator[str]:
+    return hear_rows(transcriber, [replace(c.row, audio=corpora.audio(c)) for c in clips], given)
+
+
+def hear_rows(transcriber: Transcriber, rows: Sequence[Row], given: Condition) -> Iterator[str]:
     """No row is left out of a score, so a failure is raised."""
-    rows = [replace(clip.row, audio=corpora.audio(clip)) for clip in clips]
     for outcome in transcribe_rows(transcriber, rows, given):
         if outcome.failure:
             raise BadInput(f"line {outcome.row.line}: {outcome.failure}")

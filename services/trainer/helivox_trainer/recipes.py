@@ -8,6 +8,7 @@ from helivox.acoustics.physspeed import PAPER_SPEED
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.recognition.contract import WINDOW
+from helivox.recognition.starters import STARTER
 from helivox.training import CALIBRATE, BadRows, JobSpec
 from helivox_trainer import splits
 from helivox_trainer.corpora import Clip
@@ -22,6 +23,9 @@ class Recipe:
 
     front_end: Condition | None = Condition(speed=PAPER_SPEED)  # noqa: RUF009
     """None leaves it to calibration. Resampling always has its `speed`."""
+    from_starter: bool = False
+    """Whether it goes on from the model's starter adapter, with that one's modules and rank."""
+    modules: str = r".*\.(q_proj|v_proj)"
     rank: int = 16
     alpha: int = 32
     dropout: float = 0.1
@@ -31,6 +35,8 @@ class Recipe:
     seconds_per_pass: float = WINDOW
     """How much input goes through the model at once: here one example."""
     learning_rates: tuple[float, ...] = (2e-5, 5e-5, 1e-4)
+    decoder_rate: float = 1.0
+    """As a share of the encoder's. A decoder that learns fast learns the texts by heart."""
     warm_up: float = 0.1
     decay: bool = False
     share_kept: float = 1.0
@@ -43,14 +49,23 @@ class Recipe:
     augment: bool = False
     non_speech: float = 0.0
     """The share of the examples that hold no speech."""
+    matching: float = 0.0
+    """The weight in the loss of the encoder's distance from the stock one's on the clean speech."""
     paper_protocol: bool = True
     """Whether it is also scored as in the paper."""
+
+    def steps_for(self, examples: int) -> int:
+        return math.ceil(examples / self.examples_per_step)
+
+
+_SHORT_WINDOWS = 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30
 
 
 RECIPES = {
     "prl-das": Recipe(),
     "tuned": Recipe(
         front_end=None,
+        from_starter=True,
         dropout=0.0,
         epochs=4,
         fewest_steps=60,
@@ -60,12 +75,32 @@ RECIPES = {
         share_kept=0.7,
         gradient_checkpointing=False,
         sentence_repeats=2,
-        windows=(3, 4, 5, 6, 7, 8, 10, 14, 22, 30),
+        windows=_SHORT_WINDOWS,
         augment=True,
         non_speech=0.05,
         paper_protocol=False,
     ),
-    CALIBRATE: Recipe(front_end=None, learning_rates=(), paper_protocol=False),
+    STARTER: Recipe(
+        front_end=Condition(),
+        modules=r".*(encoder\.layers.*(_proj|fc\d)|decoder.*(q|v)_proj)",
+        rank=12,
+        alpha=24,
+        dropout=0.0,
+        epochs=4,
+        fewest_steps=60,
+        examples_per_step=12,
+        seconds_per_pass=45,
+        learning_rates=(1e-3,),
+        decoder_rate=0.25,
+        warm_up=0.05,
+        decay=True,
+        gradient_checkpointing=False,
+        windows=_SHORT_WINDOWS,
+        non_speech=0.04,
+        matching=8,
+        paper_protocol=False,
+    ),
+    CALIBRATE: Recipe(front_end=None, from_starter=True, learning_rates=(), paper_protocol=False),
 }
 
 
@@ -78,6 +113,10 @@ def recipe_for(spec: JobSpec) -> Recipe:
         raise BadInput("a learning rate must lie between 0 and 1")
     if spec.recipe == CALIBRATE and spec.loso:
         raise BadInput("calibration trains nothing, so it leaves no speaker out")
+    if spec.recipe == STARTER:
+        plain = JobSpec(spec.corpus, STARTER, spec.model, False, spec.max_examples, seed=spec.seed)
+        if replace(spec, learning_rates=spec.learning_rates[1:], from_stock=False) != plain:
+            raise BadInput("starter takes only a model, a seed, one learning rate and a size")
     recipe, given = RECIPES[spec.recipe], Condition(front_end=spec.front_end, speed=spec.speed)
     if given.names_front_end:
         replace(given, depth_m=0).check()
@@ -89,6 +128,7 @@ def recipe_for(spec: JobSpec) -> Recipe:
         recipe,
         front_end=None if spec.sweep_speed else recipe.front_end,
         learning_rates=tuple(dict.fromkeys(spec.learning_rates)) or recipe.learning_rates,
+        from_starter=recipe.from_starter and not spec.from_stock,
         with_air=not spec.no_air,
         sentence_repeats=1 if spec.no_oversampling else recipe.sentence_repeats,
     )
@@ -97,6 +137,8 @@ def recipe_for(spec: JobSpec) -> Recipe:
 def check_corpus(spec: JobSpec, clips: Sequence[Clip]) -> None:
     """Raise BadRows for all that would stop this job later."""
     fixed = recipe_for(spec).front_end
+    if spec.recipe == STARTER:
+        return _check_air_corpus(clips)
     limit = WINDOW / (fixed.speed + FASTER) if fixed and fixed.speed else WINDOW
     problems = [
         f"line {clip.row.line}: {clip.row.audio}: {clip.duration:.1f} s is too long, since only "
@@ -118,5 +160,18 @@ def check_corpus(spec: JobSpec, clips: Sequence[Clip]) -> None:
         ]
     if splits.spoken_groups(clips) < (fewest := splits.FEWEST_GROUPS):
         problems.append(f"a job needs at least {fewest} different recordings of heliox speech")
+    if problems:
+        raise BadRows(problems)
+    return None
+
+
+def _check_air_corpus(clips: Sequence[Clip]) -> None:
+    problems = [
+        f"line {clip.row.line}: starter trains on speech in air; use tuned for heliox"
+        for clip in clips
+        if clip.is_heliox and clip.row.text
+    ]
+    if len({clip.digest for clip in clips if clip.row.text}) < (fewest := splits.FEWEST_GROUPS):
+        problems.append(f"a job needs at least {fewest} different recordings of speech")
     if problems:
         raise BadRows(problems)

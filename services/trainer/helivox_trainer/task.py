@@ -10,7 +10,9 @@ from filelock import FileLock
 
 from helivox import storage
 from helivox.errors import HelivoxError
+from helivox.recognition.starters import STARTER
 from helivox_trainer.jobs import REPORT, Jobs, Task
+from helivox_trainer.results import TaskResult
 
 
 def run(jobs: Jobs, task: Task) -> None:
@@ -23,10 +25,18 @@ def run(jobs: Jobs, task: Task) -> None:
 
             storage.save(task.result, write_report(jobs, task))
         else:
-            from helivox_trainer.learning.fold import Fold
-
-            storage.save(task.result, Fold(jobs, task, task.folder / "scratch").run())
+            storage.save(task.result, _learn(jobs, task, task.folder / "scratch"))
             shutil.rmtree(task.folder / "scratch", ignore_errors=True)
+
+
+def _learn(jobs: Jobs, task: Task, scratch: Path) -> TaskResult:
+    if jobs.submission(task.job).spec.recipe == STARTER:
+        from helivox_trainer.learning.starter import Starter
+
+        return Starter(jobs, task, scratch).run()
+    from helivox_trainer.learning.fold import Fold
+
+    return Fold(jobs, task, scratch).run()
 
 
 def _give_way() -> None:

@@ -8,7 +8,6 @@ from helivox.acoustics.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.physspeed import PAPER_SPEED, Schedule, slow_down
 from helivox.audio.samples import SPEECH_RATE, Filter, Resampler, Samples, Seconds, resample
-from helivox.errors import BadInput
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +20,16 @@ class Corrected:
     """How many times as long as the original it lasts."""
 
 
+def monitor(rate: int, shift: Shift) -> Filter:
+    """The streaming correction. It keeps the timing, whatever the front end does."""
+    return Filter() if shift.is_air else EnvelopeCorrector(rate, shift)
+
+
 class FrontEnd(ABC):
     shift: Shift
-    """What the streaming correction undoes, for the speech detector."""
     max_stretch = 1.0
     correction: str
     """The method and its version, for adapters. A change to what it computes needs a new one."""
-
-    def monitor(self, rate: int) -> Filter:
-        """The streaming correction. It keeps the timing, whatever the front end does."""
-        return Filter() if self.shift.is_air else EnvelopeCorrector(rate, self.shift)
 
     @abstractmethod
     def correct(self, samples: Samples, rate: int) -> Corrected:
@@ -45,19 +44,15 @@ class Envelope(FrontEnd):
     correction = "envelope/1"
 
     def __init__(self, shift: Shift | None) -> None:
-        if shift is None:
-            raise BadInput(
-                "at what depth was this recorded? Give --depth in metres (0 for air) or --shift"
-            )
-        self.shift = shift
+        self.shift = shift or Shift()
 
     def correct(self, samples: Samples, rate: int) -> Corrected:
         # Correct first: at depth, 16 kHz would keep only the lowest 3 kHz of the voice.
-        corrected = self.monitor(rate).apply(samples)
+        corrected = monitor(rate, self.shift).apply(samples)
         return Corrected(resample(corrected, rate, SPEECH_RATE), self.shift.factor)
 
     def for_listening(self, rate: int, duration: Seconds) -> Filter:
-        return self.monitor(rate)
+        return monitor(rate, self.shift)
 
 
 class Untouched(Envelope):
@@ -85,7 +80,7 @@ def _fixed(speed: float) -> Schedule:
     return Schedule(short_speed=speed, long_speed=speed)
 
 
-# Each is made from the shift, the speed and the schedule that the user gave, if any.
+# Each is made from the shift, and from the speed and the schedule that the user gave, if any.
 FRONT_ENDS: dict[str, Callable[[Shift | None, float | None, Schedule | None], FrontEnd]] = {
     "envelope": lambda shift, _, __: Envelope(shift),
     "physspeed": lambda shift, speed, _: Resampling(

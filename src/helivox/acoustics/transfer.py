@@ -30,9 +30,10 @@ def source_tilt(hz: Hertz) -> NDArray[np.float64]:
 class EnvelopeReader:
     """The smoothed power spectrum, read at chosen frequencies."""
 
-    def __init__(self, bins_hz: Hertz, read_at_hz: Hertz, width_hz: float) -> None:
+    def __init__(self, bins_hz: Hertz, read_at_hz: Hertz, width_hz: Hertz | float) -> None:
         spacing = bins_hz[1]
-        reach = int(width_hz / spacing) + 1
+        width_hz = np.reshape(width_hz, (-1, 1))
+        reach = int(width_hz.max() / spacing) + 1
         centre = read_at_hz[:, None] / spacing
         columns = np.round(centre).astype(int) + np.arange(-reach, reach + 1)
         weights = np.maximum(1 - np.abs(columns - centre) * spacing / width_hz, 0)

@@ -51,6 +51,10 @@ class Segmenter:
         return self._first * STEP
 
     @property
+    def heard_speech(self) -> bool:
+        return self._speech_db is not None
+
+    @property
     def skipped(self) -> Seconds:
         """How much was left out that was about as loud as the speech or, without any, audible."""
         loud = _SILENT_DB if self._speech_db is None else self._speech_db - _LOUD_UNDER_SPEECH_DB

@@ -15,6 +15,7 @@ from filelock import FileLock
 from helivox.cache import cache_dir
 from helivox.errors import BadInput
 from helivox.recognition.lora import Lora
+from helivox.recognition.starters import starter_for
 
 DEFAULT_MODEL = "openai/whisper-small"
 _ADAPTED_KEPT = 16
@@ -51,6 +52,13 @@ def converted_model(model: str) -> Path:
 
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     return _once(name, cache_dir("models") / f"{folder.name}-int8-{digest}")
+
+
+def prepare_model(model: str) -> None:
+    """Convert all that a pool may need, so that no request waits for it."""
+    converted_model(model)
+    if starter := starter_for(model_name(model)):
+        adapted_model(starter)
 
 
 def adapted_model(lora: Lora) -> Path:

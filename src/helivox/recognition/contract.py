@@ -30,7 +30,7 @@ class Request:
     model: str | None = None
     """The model that must answer; None takes the recogniser's."""
     adapter: str | None = None
-    """The version that must answer; None is the stock model."""
+    """The version that must answer, or STARTER; None is the stock model."""
     revision: int = 0
     """Counts up when the same utterance is asked for in another way."""
 

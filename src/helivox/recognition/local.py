@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
-from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 from helivox.recognition.contract import Hypothesis, Request
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.lora import Lora
 from helivox.recognition.models import Models
+from helivox.recognition.starters import STARTER, starter_for
 from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
 
 ENGINES = {"ctranslate2": CTranslate2Engine}
@@ -31,19 +32,24 @@ class _Job:
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
 
 
+def _no_adapters(version: str) -> Lora:
+    raise BadInput(f"this recogniser has no registry in which to find adapter {version}")
+
+
 class LocalRecogniser:
     """No request waits for company: a batch is whatever queued up during the one before."""
 
-    def __init__(self, models: Models) -> None:
-        self.model = models.stock.engine.name
-        self.models = models
+    def __init__(self, models: Models, first: str | None = STARTER) -> None:
+        """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
+        engine = models.get(first).result().engine
+        self.model, self.models = engine.name, models
         self._waiting: list[_Job] = []
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
         self._closed = False
         self._workers = [
             threading.Thread(target=self._work, name="recogniser", daemon=True)
-            for _ in range(models.stock.engine.workers)
+            for _ in range(engine.workers)
         ]
         for worker in self._workers:
             worker.start()
@@ -55,21 +61,24 @@ class LocalRecogniser:
         engine: str = "ctranslate2",
         threads: int | None = None,
         beam: int = DEFAULT_BEAM,
-        adapters: Callable[[str], Lora] | None = None,
+        adapters: Callable[[str], Lora] = _no_adapters,
+        first: str | None = STARTER,
     ) -> Self:
         """`adapters` finds a version, as `Registry.lora` does."""
         if engine not in ENGINES:
             raise BadInput(f"unknown engine {engine!r}; use {', '.join(ENGINES)}")
-        stock = Whisper(ENGINES[engine](model, threads), beam)
-        if adapters is None:
-            return cls(Models(stock))
+        starter = starter_for(model_name(model))
 
-        def adapt(version: str) -> Whisper:
-            if (lora := adapters(version)).base_model != stock.engine.name:
+        def load(version: str | None) -> Whisper:
+            if version is None:
+                return Whisper(ENGINES[engine](model, threads), beam)
+            lora = starter if starter and version == starter.version else adapters(version)
+            if lora.base_model != model_name(model):
                 raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
-            return Whisper(ENGINES[engine](model, threads, lora), beam, lora)
+            adapted = ENGINES[engine](model, threads, lora)
+            return Whisper(adapted, beam, lora, stock=lambda: models.get(None).result())
 
-        return cls(Models(stock, adapt))
+        return cls(models := Models(load, starter and starter.version), first)
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         if self._closed:

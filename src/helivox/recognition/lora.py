@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from helivox.errors import BadInput
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+CARD = "helivox.json"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Lora:
     """The lengths in seconds that it was trained on, in rising order."""
     cache: Path
     """Where an engine may keep what it makes of it."""
+    languages: tuple[str, ...] = ()
+    """If there are any, all others are left to the stock model."""
 
 
 class LoraConfig(BaseModel):

@@ -1,38 +1,33 @@
-"""The stock model, and a bounded set of adapted ones that load without holding up other work."""
+"""A bounded set of models that load when first asked for, without holding up other work."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from helivox.errors import BadInput
+from helivox.recognition.starters import STARTER
 from helivox.recognition.whisper import Whisper
 
 MAX_LOADED = 4
-
-
-def _no_adapters(version: str) -> Whisper:
-    raise BadInput(f"this recogniser has no registry in which to find adapter {version}")
+"""Beside the stock model and the starter adapter, which stay."""
 
 
 class Models:
-    def __init__(self, stock: Whisper, adapt: Callable[[str], Whisper] = _no_adapters) -> None:
-        self.stock, self._adapt = stock, adapt
-        self._stock: Future[Whisper] = Future()
-        self._stock.set_result(stock)
-        self._adapted: OrderedDict[str, Future[Whisper]] = OrderedDict()
+    def __init__(self, load: Callable[[str | None], Whisper], starter: str | None = None) -> None:
+        """`load` is given an adapter's version, or None for the stock model."""
+        self._load, self._starter = load, starter
+        self._loaded: OrderedDict[str | None, Future[Whisper]] = OrderedDict()
         self._lock = threading.Lock()
         self._loader = ThreadPoolExecutor(2, "adapters")
 
     def get(self, version: str | None) -> Future[Whisper]:
         """The one used longest ago makes room. It lives on until its last request is answered."""
-        if version is None:
-            return self._stock
+        version = self._starter if version == STARTER else version
         with self._lock:
-            model = self._adapted.pop(version, None)
+            model = self._loaded.pop(version, None)
             if model is None or (model.done() and model.exception()):
-                model = self._loader.submit(self._adapt, version)
-            self._adapted[version] = model
-            while len(self._adapted) > MAX_LOADED:
-                self._adapted.popitem(last=False)
+                model = self._loader.submit(self._load, version)
+            self._loaded[version] = model
+            for old in [v for v in self._loaded if v not in (None, self._starter)][:-MAX_LOADED]:
+                del self._loaded[old]
             return model

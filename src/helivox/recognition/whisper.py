@@ -1,7 +1,7 @@
 """Recognition above the engine: features, language, prompts, guards and word times."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,8 +22,8 @@ DEFAULT_BEAM = 5
 MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
-_PRIORS = {"en": 1.0, "zh": 5.0}  # Whisper takes unclear Mandarin for English
-_FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
+_PRIORS = {"en": 1.0, "zh": 5.0}  # the stock model takes unclear Mandarin for English
+FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,18 @@ class Whisper:
     """Answers a batch of requests. No answer depends on the others in its batch."""
 
     def __init__(
-        self, engine: Engine[Any], beam: int = DEFAULT_BEAM, lora: Lora | None = None
+        self,
+        engine: Engine[Any],
+        beam: int = DEFAULT_BEAM,
+        lora: Lora | None = None,
+        stock: Callable[[], "Whisper"] | None = None,
     ) -> None:
-        """`lora` is the adapter that `engine` runs."""
+        """`lora` is the adapter that `engine` runs, and `stock` takes its other languages."""
         self.engine = engine
         self._beam = beam
         self._adapter = lora.version if lora else None
         self._windows = lora.windows if lora else (int(WINDOW),)
+        self._languages, self._stock = lora.languages if lora else (), stock
 
     def tokenizer(self, language: str) -> Tokenizer:
         code = language.partition("-")[0]
@@ -73,7 +78,9 @@ class Whisper:
     def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
         for request in requests:
             self._check(request)
-        rows = list(map(self._row, requests, self.encode([r.samples for r in requests])))
+        own = [request for request in requests if self._knows(request.language)]
+        rows = list(map(self._row, own, self.encode([request.samples for request in own])))
+        rows = [row for row in rows if self._knows(row.language)]
 
         # An engine needs prompts of one length, and windows of one length, in a batch.
         groups: dict[tuple[int, int], list[_Row]] = defaultdict(list)
@@ -89,7 +96,14 @@ class Whisper:
             )
             for row, generation in zip(group, generations, strict=True):
                 answers[row.request] = self._hypothesis(row, generation)
+        if self._stock and (others := [r for r in requests if r not in answers]):
+            answers.update(zip(others, self._stock().recognise(others), strict=True))
         return [replace(answers[request], batch_size=len(requests)) for request in requests]
+
+    def _knows(self, language: str | None) -> bool:
+        if not (language and self._languages and self._stock):
+            return True
+        return language.partition("-")[0] in self._languages
 
     def _check(self, request: Request) -> None:
         if request.model and model_name(request.model) != self.engine.name:
@@ -105,13 +119,14 @@ class Whisper:
         if request.language is None and self.engine.multilingual:
             language, confidence = self._detect_language(encoded)
         tokenizer = self.tokenizer(language)
-        hints = _hints(tokenizer, request.vocabulary)
+        hints = hint_tokens(tokenizer, request.vocabulary)
         prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
         return _Row(request, encoded, language, confidence, tokenizer, prompt)
 
     def _detect_language(self, encoded: Any) -> tuple[str, float]:
+        priors = dict.fromkeys(self._languages, 1.0) or _PRIORS
         odds = {
-            code: probability * _PRIORS.get(code, _FOREIGN_PRIOR)
+            code: probability * priors.get(code, FOREIGN_PRIOR)
             for code, probability in self.engine.language_probabilities(encoded).items()
         }
         language = max(odds, key=odds.__getitem__)
@@ -175,7 +190,7 @@ class Whisper:
         )
 
 
-def _hints(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> list[int]:
+def hint_tokens(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> list[int]:
     """The vocabulary as earlier speech: as many whole entries, from the first, as there is room."""
     tokens: list[int] = []
     for entry in vocabulary:

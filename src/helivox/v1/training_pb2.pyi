@@ -210,9 +210,10 @@ class JobSpec(_message.Message):
     NO_AIR_FIELD_NUMBER: _builtins.int
     NO_OVERSAMPLING_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    FROM_STOCK_FIELD_NUMBER: _builtins.int
     corpus: _builtins.str
     recipe: _builtins.str
-    """"tuned" (the default), "prl-das", or "calibrate", which trains nothing."""
+    """"tuned" (the default), "prl-das", "starter", or "calibrate", which trains nothing."""
     model: _builtins.str
     """A name on Hugging Face. The server's own model if not set."""
     loso: _builtins.bool
@@ -229,6 +230,8 @@ class JobSpec(_message.Message):
     no_oversampling: _builtins.bool
     seed: _builtins.int
     """1337 if not set."""
+    from_stock: _builtins.bool
+    """Start "tuned" from the stock model, not from its starter adapter."""
     @_builtins.property
     def learning_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The best on the dev rows is kept. If empty, the recipe's."""
@@ -248,10 +251,11 @@ class JobSpec(_message.Message):
         no_air: _builtins.bool = ...,
         no_oversampling: _builtins.bool = ...,
         seed: _builtins.int | None = ...,
+        from_stock: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_speed", b"_speed", "front_end", b"front_end", "max_examples", b"max_examples", "model", b"model", "recipe", b"recipe", "seed", b"seed", "speed", b"speed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_speed", b"_speed", "corpus", b"corpus", "front_end", b"front_end", "learning_rates", b"learning_rates", "loso", b"loso", "max_examples", b"max_examples", "model", b"model", "no_air", b"no_air", "no_oversampling", b"no_oversampling", "recipe", b"recipe", "seed", b"seed", "speed", b"speed", "sweep_speed", b"sweep_speed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_speed", b"_speed", "corpus", b"corpus", "from_stock", b"from_stock", "front_end", b"front_end", "learning_rates", b"learning_rates", "loso", b"loso", "max_examples", b"max_examples", "model", b"model", "no_air", b"no_air", "no_oversampling", b"no_oversampling", "recipe", b"recipe", "seed", b"seed", "speed", b"speed", "sweep_speed", b"sweep_speed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__front_end: _TypeAlias = _typing.Literal["front_end"]  # noqa: Y015
     _WhichOneofArgType__front_end: _TypeAlias = _typing.Literal["_front_end", b"_front_end"]  # noqa: Y015
@@ -555,6 +559,7 @@ class Adapter(_message.Message):
     RECIPE_FIELD_NUMBER: _builtins.int
     CORPUS_FIELD_NUMBER: _builtins.int
     HELD_BACK_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     base_model: _builtins.str
     correction: _builtins.str
@@ -573,6 +578,10 @@ class Adapter(_message.Message):
     def held_back(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The lines of that corpus which it was neither trained nor tuned on."""
 
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If there are any, all others are left to the stock model."""
+
     def __init__(
         self,
         *,
@@ -584,10 +593,11 @@ class Adapter(_message.Message):
         recipe: _builtins.str = ...,
         corpus: _builtins.str | None = ...,
         held_back: _abc.Iterable[_builtins.int] | None = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_corpus", b"_corpus", "condition", b"condition", "corpus", b"corpus"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_corpus", b"_corpus", "base_model", b"base_model", "condition", b"condition", "corpus", b"corpus", "correction", b"correction", "held_back", b"held_back", "recipe", b"recipe", "version", b"version", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_corpus", b"_corpus", "base_model", b"base_model", "condition", b"condition", "corpus", b"corpus", "correction", b"correction", "held_back", b"held_back", "languages", b"languages", "recipe", b"recipe", "version", b"version", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__corpus: _TypeAlias = _typing.Literal["corpus"]  # noqa: Y015
     _WhichOneofArgType__corpus: _TypeAlias = _typing.Literal["_corpus", b"_corpus"]  # noqa: Y015

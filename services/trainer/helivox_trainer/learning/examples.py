@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from helivox.acoustics.noises import helmet_noise
-from helivox.acoustics.simulator import simulator
+from helivox.acoustics.simulation.noises import helmet_noise
+from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample, silence, to_samples
 from helivox.condition import Condition
@@ -50,10 +50,10 @@ class Example:
         return ("" if self.language.startswith("zh") else " ").join(c.row.text for c in self.clips)
 
 
-def count_steps(train: Sequence[Clip], recipe: Recipe, max_examples: int | None) -> int:
-    examples = recipe.epochs * len(_epoch(train, recipe))
-    steps = max(math.ceil(examples / recipe.examples_per_step), recipe.fewest_steps)
-    return min(steps, math.ceil((max_examples or steps * 2**20) / recipe.examples_per_step))
+def count(train: Sequence[Clip], recipe: Recipe, max_examples: int | None) -> int:
+    steps = max(recipe.steps_for(recipe.epochs * len(_epoch(train, recipe))), recipe.fewest_steps)
+    examples = steps * recipe.examples_per_step
+    return min(examples, max_examples or examples)
 
 
 def plan(

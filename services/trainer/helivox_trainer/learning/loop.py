@@ -15,7 +15,7 @@ from helivox import storage
 from helivox.errors import BadInput
 from helivox.recognition.features import FRAMES_PER_SECOND
 from helivox.recognition.lora import WEIGHTS
-from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_loss
+from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_losses
 from helivox_trainer.recipes import Recipe
 from helivox_trainer.results import Run
 
@@ -31,12 +31,18 @@ def train(
     steps: int,
     lessons_for: Callable[[int], list[Lesson]],
     folder: Path,
+    start: Path | None = None,
 ) -> Run:
     """Leave PEFT's files in `folder`. `lessons_for` is given the number of each step, from 0."""
     torch.manual_seed(seed)
-    network = load_network(model, recipe)
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, learning_rate, weight_decay=0.0, fused=True)
+    network = load_network(model, recipe, start)
+    first = {name: weight.clone() for name, weight in _adapter(network).items()}
+    whisper = network.get_base_model().model
+    groups = [
+        {"params": [weight for weight in half.parameters() if weight.requires_grad], "share": share}
+        for half, share in ((whisper.encoder, 1.0), (whisper.decoder, recipe.decoder_rate))
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
     losses: list[float] = []
     examples, seconds = 0, 0.0
     if (checkpoint := folder / "checkpoint.pt").exists():
@@ -50,11 +56,12 @@ def train(
     for step in range(len(losses), steps):
         began, lessons = time.monotonic(), lessons_for(step)
         torch.manual_seed(seed + step)
-        optimiser.param_groups[0]["lr"] = learning_rate * rate_share(step, steps, recipe)
+        for group in optimiser.param_groups:
+            group["lr"] = group["share"] * learning_rate * rate_share(step, steps, recipe)
         losses.append(_accumulate(network, lessons, recipe))
         if not math.isfinite(losses[-1]):
             raise BadInput(f"training diverged at a learning rate of {learning_rate:g}")
-        torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
         optimiser.step()
         optimiser.zero_grad()
         examples, seconds = examples + len(lessons), seconds + time.monotonic() - began
@@ -66,9 +73,12 @@ def train(
             saved_at = time.monotonic()
 
     network.peft_config["default"].save_pretrained(folder)
-    learnt = _adapter(network)
-    kept = {name: recipe.share_kept * up for name, up in learnt.items() if "lora_B" in name}
-    save_file(learnt | kept, folder / WEIGHTS)
+    # A new adapter's B starts at zero, so going back along B alone scales its change exactly.
+    kept = {
+        name: first[name].lerp(weight, recipe.share_kept) if start or "lora_B" in name else weight
+        for name, weight in _adapter(network).items()
+    }
+    save_file({name: weight.half() for name, weight in kept.items()}, folder / WEIGHTS)
     return Run(learning_rate, losses, examples, seconds)
 
 
@@ -84,8 +94,9 @@ def _accumulate(network: Any, lessons: Sequence[Lesson], recipe: Recipe) -> floa
     tokens = sum(target != IGNORED for lesson in lessons for target in lesson.targets)
     total = 0.0
     for batch in _passes(lessons, recipe):
-        (loss := summed_loss(network, batch) / tokens).backward()
-        total += loss.item()
+        wrong, distance = summed_losses(network, batch)
+        (wrong / tokens + recipe.matching * distance / len(lessons)).backward()
+        total += wrong.item() / tokens
     return total
 
 

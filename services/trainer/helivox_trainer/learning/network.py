@@ -1,19 +1,23 @@
 """Whisper with LoRA in PyTorch, for windows of any length."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from faster_whisper.tokenizer import Tokenizer
 from numpy.typing import NDArray
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, PeftModel, get_peft_model
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import WhisperForConditionalGeneration
+from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from helivox.recognition.pretrained import local_first
+from helivox.recognition.whisper import FOREIGN_PRIOR, hint_tokens
 from helivox_trainer.recipes import Recipe
 
 IGNORED = -100
@@ -25,25 +29,43 @@ class Lesson:
     inputs: list[int]
     targets: list[int]
     """The token that should follow each input."""
+    clean: NDArray[np.float32] | None = None
+    """The features of the same speech in air, in step with `features`."""
+    foreign: tuple[int, ...] = ()
+    """The tokens of the languages that the adapter leaves to the stock model."""
 
     @classmethod
-    def of(cls, features: NDArray[np.float32], text: str, tokenizer: Tokenizer) -> "Lesson":
+    def of(
+        cls,
+        features: NDArray[np.float32],
+        text: str,
+        tokenizer: Tokenizer,
+        hints: Sequence[str] = (),
+    ) -> "Lesson":
         """With the prompt that serving uses. The language, or that nobody spoke, is learnt too."""
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         space = "" if not text or tokenizer.language_code == "zh" else " "
         words = [token for token in tokenizer.encode(space + text) if token < tokenizer.eot]
         first = prompt[1] if text else tokenizer.no_speech
         targets = [first, *[IGNORED] * (len(prompt) - 2), *words, tokenizer.eot]
-        return cls(features, prompt + words, targets)
+        before = hint_tokens(tokenizer, hints)
+        return cls(features, before + prompt + words, [IGNORED] * len(before) + targets)
 
 
-def with_lora(whisper: Any, recipe: Recipe) -> Any:
-    """On every query and value projection: the encoder's, and both of the decoder's."""
+def foreign_tokens(tokenizer: Tokenizer, languages: Sequence[str]) -> tuple[int, ...]:
+    others = (f"<|{code}|>" for code in LANGUAGES if code not in languages)
+    return tuple(filter(None, map(tokenizer.tokenizer.token_to_id, others)))
+
+
+def with_lora(whisper: Any, recipe: Recipe, start: Path | None = None) -> Any:
+    """A new adapter, or the one in `start` with its own rank and modules."""
     if recipe.gradient_checkpointing:
         # The reentrant kind gives the encoder no gradient, since its input needs none.
         whisper.activation_checkpointing_enable({"use_reentrant": False})
+    if start:
+        return PeftModel.from_pretrained(whisper, start, is_trainable=True)
     sizes = {"r": recipe.rank, "lora_alpha": recipe.alpha, "lora_dropout": recipe.dropout}
-    return get_peft_model(whisper, LoraConfig(target_modules=["q_proj", "v_proj"], **sizes))
+    return get_peft_model(whisper, LoraConfig(target_modules=recipe.modules, **sizes))
 
 
 def has_bfloat16(device: str) -> bool:
@@ -53,7 +75,7 @@ def has_bfloat16(device: str) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def load_network(model: str, recipe: Recipe) -> Any:
+def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # In bfloat16, a CPU's fused attention takes half as long again as plain matrix products.
     attention = "eager" if device == "cpu" and has_bfloat16(device) else "sdpa"
@@ -64,33 +86,58 @@ def load_network(model: str, recipe: Recipe) -> Any:
         for layer in whisper.modules():
             if isinstance(layer, torch.nn.Linear):
                 layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
-    network = with_lora(whisper, recipe).to(device)
+    network = with_lora(whisper, recipe, start).to(device)
     network.peft_config["default"].base_model_name_or_path = model
     return network.train()
 
 
 def encode(encoder: Any, features: Any) -> Any:
-    """transformers' encoder, less its demand for 30 s. Features are (batch, band, frame)."""
+    """transformers' encoder, less its demand for 30 s. Features are (batch, band, frame).
+
+    The output still lacks the final norm.
+    """
     hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))
     hidden = hidden.permute(0, 2, 1) + encoder.embed_positions.weight[: hidden.shape[2]]
     for layer in encoder.layers:
         hidden = layer(hidden, None)
-    return encoder.layer_norm(hidden)
+    return hidden
 
 
-def summed_loss(network: Any, lessons: Sequence[Lesson]) -> Any:
-    """The cross-entropy over all tokens of lessons that share a window."""
+def summed_losses(network: Any, lessons: Sequence[Lesson]) -> tuple[Any, Any]:
+    """For lessons that share a window: the cross-entropy over all tokens, and the distance of the
+    encoder from what the stock encoder makes of each lesson's clean speech.
+    """
     whisper = network.get_base_model()
     device = whisper.device
 
     def padded(rows: list[list[int]], value: int) -> Any:
         return pad_sequence(list(map(torch.tensor, rows)), True, value).to(device)
 
-    features = torch.from_numpy(np.stack([lesson.features for lesson in lessons])).to(device)
+    def stacked(features: list[Any]) -> Any:
+        return torch.from_numpy(np.stack(features)).to(device)
+
+    encoder, distance = whisper.model.encoder, torch.zeros((), device=device)
+    paired = [row for row, lesson in enumerate(lessons) if lesson.clean is not None]
     inputs = padded([lesson.inputs for lesson in lessons], 0)
     targets = padded([lesson.targets for lesson in lessons], IGNORED)
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
-        heard = encode(whisper.model.encoder, features)
+        states = encode(encoder, stacked([lesson.features for lesson in lessons]))
+        if paired:
+            with torch.no_grad(), network.disable_adapter():
+                wanted = encode(encoder, stacked([lessons[row].clean for row in paired]))
+            distance = _distance(states[paired], wanted)
+        heard = encoder.layer_norm(states)
         hidden = whisper.model.decoder(inputs, encoder_hidden_states=heard, use_cache=False)[0]
         logits = whisper.proj_out(hidden[targets != IGNORED])
-    return functional.cross_entropy(logits.float(), targets[targets != IGNORED], reduction="sum")
+    # With the prior that serving applies, or the adapter would learn to hear no other language.
+    prior = torch.zeros(logits.shape[1], device=device)
+    prior[list(lessons[0].foreign)] = math.log(FOREIGN_PRIOR)
+    wrong = functional.cross_entropy(logits + prior, targets[targets != IGNORED], reduction="sum")
+    return wrong, distance
+
+
+def _distance(states: Any, wanted: Any) -> Any:
+    """Summed over the batch. Features are scaled, since a few are far larger than the rest."""
+    spread = wanted.float().std(dim=(0, 1))
+    apart = functional.smooth_l1_loss(states / spread, wanted / spread, reduction="none", beta=0.5)
+    return apart.mean(dim=(1, 2)).sum()

@@ -4,16 +4,17 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from helivox.cluster import protocol
-from helivox.condition import Condition
+from helivox.condition import NO_ADAPTER, Condition
 from helivox.pipeline import Pipeline
 from helivox.recognition.contract import Hypothesis, Recogniser, Request
-from helivox.registry import Registry
 from helivox.scoring.error_rates import Errors
-from helivox_trainer.corpora import Clip, Corpora
+from helivox_trainer.corpora import Clip
 from helivox_trainer.learning.pacing import Pacing
+from helivox_trainer.learning.workshop import Workshop
 from helivox_trainer.listening import errors, hear
 
 CLIPS = "clips"
@@ -51,18 +52,15 @@ class Remembering:
 
 class Scorer:
     def __init__(
-        self,
-        recogniser: Remembering,
-        registry: Registry,
-        corpora: Corpora,
-        pacing: Pacing,
-        whole: bool = False,
+        self, recogniser: Remembering, shop: Workshop, pacing: Pacing, whole: bool = False
     ) -> None:
-        self._recogniser, self._pipeline = recogniser, Pipeline(recogniser, registry, whole)
-        self._corpora, self._pacing = corpora, pacing
+        self._recogniser, self._pipeline = recogniser, Pipeline(recogniser, shop.candidates, whole)
+        self._corpora, self._pacing = shop.corpora, pacing
+        self._untrained = None if shop.start else NO_ADAPTER
 
     def texts(self, clips: Sequence[Clip], setting: Condition) -> list[str]:
-        texts = []
+        """A setting with no adapter gets what the job starts from."""
+        texts, setting = [], replace(setting, adapter=setting.adapter or self._untrained)
         for text in hear(self._pipeline, self._corpora, clips, setting):
             texts.append(text)
             self._pacing.advance(CLIPS, recalled=self._recogniser.recalled)

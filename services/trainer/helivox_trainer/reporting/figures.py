@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from helivox import evaluation, storage
+from helivox.recognition.starters import STARTER
 from helivox.scoring.error_rates import Errors, difference_interval
 from helivox.training import JobSpec
 from helivox_trainer.corpora import Clip
@@ -19,9 +20,10 @@ Figures = dict[str, Any]
 STAGES = {
     "raw": "Uncorrected heliox, stock model",
     "corrected": "The front end",
+    "starter": "The starter adapter",
     "adapted": "The adapter",
     "scheduled": "The speed schedule",
-    "air before": "Air, stock model",
+    "air before": "Air, before training",
     "air after": "In air, the adapter",
 }
 NORMALISATIONS = {SERVED: "numbers", PAPER: "paper"}
@@ -47,6 +49,8 @@ def figures(
         findings = [f"{best.setting} did best, with {best.cer:.1f}% CER on the rows that chose it"]
     elif not any(stage["stage"] == "air after" for stage in protocols[SERVED]):
         findings.append("No rows in air were scored, so the effect on speech in air is unknown")
+    if spec.recipe == STARTER:
+        findings.append("The heliox was simulated, as in training, so expect more errors in a dive")
     distances = {
         name: [distance for result in results for distance in result.distances.get(name, ())]
         for result in results
@@ -73,11 +77,12 @@ def figures(
 def hypotheses(
     protocol: str, stage: str, clips: Sequence[Clip], results: Sequence[TaskResult]
 ) -> list[tuple[Clip, str]]:
-    """Over all folds. One that had no schedule keeps its adapter's text for that stage."""
+    """Over all folds. One that lacked a stage keeps its text from the stage before."""
     stages = [result.hypotheses[protocol] for result in results]
     if not any(own.get(stage) for own in stages):
         return []
-    texts = {line: text for own in stages for line, text in own.get(stage, own["adapted"]).items()}
+    before = "corrected" if stage == "starter" else "adapted"
+    texts = {line: text for own in stages for line, text in own.get(stage, own[before]).items()}
     return [(clip, texts[clip.row.line]) for clip in clips if clip.row.line in texts]
 
 
@@ -91,7 +96,7 @@ def _stages(protocol: str, clips: Sequence[Clip], results: Sequence[TaskResult])
         outcomes = (evaluation.Outcome(clip.row, text) for clip, text in heard)
         totals = evaluation.report(outcomes, normalisation)
         now = errors([clip for clip, _ in heard], [text for _, text in heard], normalisation)
-        compared = stage not in _BASELINES
+        compared = bool(before) and stage not in _BASELINES
         stages.append(
             {
                 "stage": stage,

@@ -1,4 +1,4 @@
-"""The sounds of a helmet with nobody speaking: breathing, bubbles and hum."""
+"""The sounds of a helmet with nobody speaking: hiss, breathing, bubbles and hum."""
 
 import numpy as np
 from scipy import fft
@@ -6,8 +6,18 @@ from scipy import fft
 from helivox.audio.samples import Samples
 
 
+def hiss(length: int, rate: int, random: np.random.Generator) -> Samples:
+    """From white to brown, with a standard deviation of 1."""
+    size = fft.next_fast_len(length, real=True)
+    hz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
+    slope = (1 + hz / (100 * 20 ** random.random())) ** -max(random.uniform(-0.25, 1), 0)
+    white = random.standard_normal(2 * len(hz), np.float32).view(np.complex64)
+    sound: Samples = fft.irfft(white * slope, size)[:length]
+    return sound / sound.std()
+
+
 def helmet_noise(length: int, rate: int, random: np.random.Generator) -> Samples:
-    """A random mix of the three, with a standard deviation of 1."""
+    """A random mix of breathing, bubbles and hum, with a standard deviation of 1."""
     time = np.arange(length) / rate
     sources = _breathing, _bubbles, _hum
     mix = 0.02 * random.standard_normal(length)

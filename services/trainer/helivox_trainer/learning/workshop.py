@@ -1,0 +1,88 @@
+"""What every task that learns has at hand: its job, a recogniser, and a place for its adapters."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faster_whisper.tokenizer import Tokenizer
+
+from helivox.cluster.settings import Settings
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.starters import starter_for
+from helivox.registry import Adapter, Registry
+from helivox_trainer.corpora import Corpora
+from helivox_trainer.jobs import Jobs, Task
+from helivox_trainer.learning.pacing import Pacing
+from helivox_trainer.recipes import recipe_for
+from helivox_trainer.results import Run
+
+if TYPE_CHECKING:
+    from helivox_trainer.learning.network import Lesson
+
+STEPS = "steps"
+_LONGEST_TEXT_TOKENS = 224
+
+
+class Workshop:
+    def __init__(self, jobs: Jobs, task: Task, scratch: Path) -> None:
+        self.submission, self.scratch = jobs.submission(task.job), scratch
+        self.spec, self.recipe = self.submission.spec, recipe_for(self.submission.spec)
+        self.corpora, self._registry = Corpora(jobs.store), Registry(jobs.store)
+        self.clips = self.corpora.clips(self.spec.corpus)
+        # Candidates are served from a registry of their own, by the same code as live adapters.
+        self.candidates = Registry(scratch, scratch / "merged")
+        self.threads = Settings.load().threads
+        self.local = LocalRecogniser.load(
+            str(self.spec.model), threads=self.threads, adapters=self.candidates.lora, first=None
+        )
+        self.start = starter_for(self.local.model) if self.recipe.from_starter else None
+        self._stock = self.local.models.get(None).result()
+        self.mel_bands = self._stock.engine.mel_bands
+
+    def tokenizer(self, language: str) -> Tokenizer:
+        return self._stock.tokenizer(language)
+
+    def check_texts(self) -> None:
+        for row in (clip.row for clip in self.clips if clip.row.text):
+            if len(self.tokenizer(str(row.language)).encode(row.text)) > _LONGEST_TEXT_TOKENS:
+                raise BadInput(
+                    f"line {row.line}: its text is longer than Whisper can write at once"
+                )
+
+    def train(
+        self,
+        rate: float,
+        count: int,
+        lesson: "Callable[[int], Lesson]",
+        card: Adapter,
+        pacing: Pacing,
+    ) -> tuple[str, Run]:
+        """A candidate's version, after `count` lessons."""
+        from helivox_trainer.learning import loop  # calibration alone needs no torch
+
+        size, done = self.recipe.examples_per_step, 0
+        steps = self.recipe.steps_for(count)
+
+        def lessons_for(step: int) -> "list[Lesson]":
+            nonlocal done
+            pacing.advance(STEPS, step - done, recalled=step - done != 1)
+            done = step
+            return list(map(lesson, range(step * size, min((step + 1) * size, count))))
+
+        pacing.stage(f"training at a learning rate of {rate:g}")
+        folder, model = self.scratch / f"rate-{rate:g}", self.local.model
+        start = self.start.folder if self.start else None
+        run = loop.train(
+            model, self.recipe, rate, self.spec.seed, steps, lessons_for, folder, start
+        )
+        pacing.advance(STEPS, steps - done, recalled=True)
+        card = replace(card, recipe=self.spec.recipe, corpus=self.spec.corpus)
+        return self.candidates.add_adapter(folder, card).version, run
+
+    def deploy(self, candidate: str, condition: Condition) -> str:
+        """Its version in the store's own registry."""
+        card = replace(self.candidates.adapter(candidate), condition=condition)
+        return self._registry.add_adapter(self.candidates.folder(candidate), card).version

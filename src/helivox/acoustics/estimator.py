@@ -1,0 +1,96 @@
+"""What a voice itself says about its shift: a small convolutional network, run in NumPy."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from scipy import fft, ndimage, special
+
+from helivox.acoustics.transfer import NO_POWER, EnvelopeReader, power
+from helivox.audio.samples import Samples, Seconds, to_samples
+from helivox.weights import ESTIMATOR
+
+Array = NDArray[np.float32]
+
+STEP: Seconds = 0.02
+BANDS_HZ = np.geomspace(600 + 80, 600 + 14_000, 80) - 600
+"""Evenly spaced where they resolve the pitch, and in equal ratios where the formants move."""
+
+FACTORS = np.concatenate([[1.0], np.geomspace(1.15, 3.3, 28)])
+"""What the network tells apart. The first is air, and so is speech that was unscrambled."""
+
+DILATIONS = 1, 2, 4, 8
+DOUBT_FRAMES = 4.0
+"""Frames that favour nothing are added to every stretch, so that a short one proves little."""
+
+_FRAME: Seconds = 0.032
+_RANGE_DB = 60.0
+_AROUND = 61  # frames. Levels are relative to those nearby, since the next voice may be louder.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A row for every STEP."""
+
+    weights: Array
+    """How much of a voice there is, from 0 to 1."""
+    scores: Array
+    """Shaped (frame, factor)."""
+    log_densities: Array
+
+    def __getitem__(self, frames: slice) -> "Evidence":
+        return Evidence(self.weights[frames], self.scores[frames], self.log_densities[frames])
+
+    def likelihood(self) -> Array:
+        """Of each of FACTORS, if all frames are one voice."""
+        logits = self.weights @ self.scores / (self.weights.sum() + DOUBT_FRAMES)
+        return np.asarray(special.softmax(logits))
+
+    def log_density(self) -> float:
+        """Of the gas over air's, if the voice is in helium."""
+        return float(self.weights @ self.log_densities / (self.weights.sum() + 1e-6))
+
+
+def listen(samples: Samples, rate: int) -> Evidence:
+    layers, hidden = _layers(), features(band_levels(samples, rate))
+    for index, dilation in enumerate(DILATIONS):
+        padded = np.pad(hidden, ((dilation, dilation), (0, 0)))
+        taps = np.concatenate([padded[i * dilation :][: len(hidden)] for i in range(3)], axis=1)
+        output = np.maximum(taps @ layers[f"{index}.weight"] + layers[f"{index}.bias"], 0)
+        hidden = hidden + output if index else output
+    output = hidden @ layers["out.weight"] + layers["out.bias"]
+    return Evidence(special.expit(output[:, 0]), output[:, 2:], output[:, 1])
+
+
+def band_levels(samples: Samples, rate: int) -> Array:
+    """Decibels, shaped (frame, band). Frame n is centred on n·STEP."""
+    window, read = _analysis(rate)
+    padded = np.pad(samples, (len(window) // 2, len(window)))
+    starts = np.arange(0, len(samples) + 1, STEP * rate).astype(int)
+    levels = read(power(fft.rfft(sliding_window_view(padded, len(window))[starts] * window)))
+    levels[:, rate / 2 < BANDS_HZ] = NO_POWER
+    return np.asarray(10 * np.log10(levels))
+
+
+def features(levels: Array) -> Array:
+    """The spectrum, and beside it the same less its local mean, which no microphone colours."""
+    peak = ndimage.maximum_filter1d(levels.max(axis=-1), _AROUND, axis=-1)
+    relative = np.maximum(levels - peak[..., None], -_RANGE_DB) / 20 + np.float32(1.5)
+    mean = ndimage.uniform_filter1d(relative, _AROUND, axis=-2)
+    return np.concatenate([relative, 2 * (relative - mean)], axis=-1)
+
+
+@lru_cache(8)
+def _analysis(rate: int) -> tuple[Samples, EnvelopeReader]:
+    size = fft.next_fast_len(to_samples(_FRAME, rate), real=True)
+    width_hz = np.maximum(np.gradient(BANDS_HZ), 1.1 * rate / size)
+    reader = EnvelopeReader(fft.rfftfreq(size, 1 / rate), BANDS_HZ, width_hz)
+    return np.hanning(size).astype(np.float32), reader
+
+
+@cache
+def _layers() -> dict[str, Array]:
+    return {name: array.astype(np.float32) for name, array in load_file(ESTIMATOR).items()}

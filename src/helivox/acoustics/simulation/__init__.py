@@ -1,0 +1,1 @@
+"""Simulated heliox speech from air speech: for demonstrations, tests and training."""

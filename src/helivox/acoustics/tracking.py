@@ -1,0 +1,120 @@
+"""Settling each utterance's shift from its voice, the channel's history, and the depth and gas."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, special
+
+from helivox.acoustics.estimator import FACTORS, Evidence
+from helivox.acoustics.gas import Shift
+
+Odds = NDArray[np.float64]
+
+LEAST_HELIUM = 1.25
+"""Voices in air differ by as much, and Whisper follows them all."""
+
+_HELIUM = FACTORS >= LEAST_HELIUM
+_LOG_FACTORS = np.log(FACTORS[_HELIUM])
+_BIN = _LOG_FACTORS[1] - _LOG_FACTORS[0]
+_ANY_SHIFT = np.full(len(_LOG_FACTORS), 1 / len(_LOG_FACTORS))
+
+_GAS_SPREAD = 0.07  # measured shifts lie about this far from theory
+_DRIFT_BINS = 0.6  # from one utterance to the next
+_CHANGE = 0.05  # the chance of another diver or another gas
+_NEVER_SURE = 1e-4  # the network has heard no real diver
+_AIR_UNKNOWN, _AIR_IN_HELIUM, _AIR_IN_AIR = 0.5, 0.1, 0.995
+_AIR_RANGE = 0.1, 0.9
+_AIR_MEMORY = 0.6
+_AGREES = 1.2
+_DENSITY_RANGE, _DENSITY_MEMORY_FRAMES = (0.7, 8.0), 100
+
+_TURN_COST = 25.0
+_SURE_OF_TURN = 0.97
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What the user said about a channel."""
+
+    shift: Shift | None = None
+    fixed: bool = False
+    """Whether it holds whatever the voice says."""
+
+    def is_contradicted_by(self, heard: Shift) -> bool:
+        if self.shift is None:
+            return False
+        both = max(heard.factor, LEAST_HELIUM), max(self.shift.factor, LEAST_HELIUM)
+        return max(both) > _AGREES * min(both)
+
+
+class Tracker:
+    """One channel's beliefs: how often its voice is in air, and the shift of the one in helium."""
+
+    def __init__(self, prior: Prior) -> None:
+        self._prior, self._gas = prior, _ANY_SHIFT
+        self._air, self._most_air = _AIR_UNKNOWN, _AIR_RANGE[1]
+        if prior.shift and prior.shift.factor < LEAST_HELIUM:
+            self._air = self._most_air = _AIR_IN_AIR
+        elif prior.shift:
+            apart = (_LOG_FACTORS - np.log(prior.shift.factor)) / _GAS_SPREAD
+            self._gas, self._air = _normalised(np.exp(-(apart**2) / 2)), _AIR_IN_HELIUM
+        self._helium = self._gas
+        self._log_density: float | None = None
+
+    def settle(self, evidence: Evidence) -> Shift:
+        heard = evidence.likelihood() + _NEVER_SURE
+        change = _CHANGE * (self._gas + _ANY_SHIFT) / 2
+        helium = heard[_HELIUM] * len(_ANY_SHIFT) * ((1 - _CHANGE) * self._helium + change)
+        air = self._air * heard[~_HELIUM].sum()
+        air /= air + (1 - self._air) * helium.sum()
+        helium = _normalised(helium)
+
+        recent = _AIR_MEMORY * self._air + (1 - _AIR_MEMORY) * air
+        self._air = float(np.clip(recent, _AIR_RANGE[0], self._most_air))
+        drifted = ndimage.gaussian_filter1d(helium, _DRIFT_BINS)
+        self._helium = air * self._helium + (1 - air) * drifted
+
+        if air > 0.5:
+            given = self._prior.shift  # air under pressure, or a trace of helium, is as was said
+            return given if given and given.factor < LEAST_HELIUM else Shift()
+        median = np.interp(0.5, np.cumsum(helium), _LOG_FACTORS + _BIN / 2)
+        density = np.exp(self._follow_density(evidence))
+        measured = Shift(round(float(np.exp(median)), 2), round(float(density), 1))
+        given = self._prior.shift
+        if given and given.factor >= LEAST_HELIUM and not self._prior.is_contradicted_by(measured):
+            return replace(given, factor=measured.factor)
+        return measured
+
+    def _follow_density(self, evidence: Evidence) -> float:
+        heard = float(np.clip(evidence.log_density(), *np.log(_DENSITY_RANGE)))
+        before = heard if self._log_density is None else self._log_density
+        weight = float(evidence.weights.sum())
+        self._log_density = before + (heard - before) * weight / (weight + _DENSITY_MEMORY_FRAMES)
+        return self._log_density
+
+
+def turns(evidence: Evidence) -> list[int]:
+    """The frames at which a voice in air gives way to one in helium, or the other way round."""
+    air, helium = (special.logsumexp(evidence.scores[:, s], axis=1) for s in (~_HELIUM, _HELIUM))
+    lead = np.clip(evidence.weights * (air - helium), -4, 4)
+    # Viterbi over two states. Only by how much the path that ends in air is ahead matters.
+    ahead = list(itertools.accumulate(lead.tolist(), lambda a, b: _within_turn_cost(a) + b))
+    in_air, frames = ahead[-1] > 0, []
+    for frame in range(len(ahead) - 1, 0, -1):
+        if ahead[frame - 1] < -_TURN_COST if in_air else ahead[frame - 1] > _TURN_COST:
+            in_air = not in_air
+            frames.append(frame)
+    edges = [0, *reversed(frames), len(ahead)]
+    airs = [evidence[a:b].likelihood()[~_HELIUM].sum() for a, b in itertools.pairwise(edges)]
+    sides = zip(edges[1:-1], itertools.pairwise(airs), strict=True)
+    return [frame for frame, (before, after) in sides if abs(before - after) > _SURE_OF_TURN]
+
+
+def _within_turn_cost(lead: float) -> float:
+    return min(max(lead, -_TURN_COST), _TURN_COST)
+
+
+def _normalised(odds: Odds) -> Odds:
+    return np.asarray(odds / odds.sum())

@@ -1,0 +1,55 @@
+"""Correcting a recording for listening, with each voice in it getting its own shift."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from helivox.acoustics.front_ends import monitor
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.tracking import Prior
+from helivox.audio.samples import Filter, Samples, silence, to_samples
+from helivox.cutting import Cutter, Skipped, Utterance
+from helivox.transcript import Notice
+
+_INAUDIBLE = 0.04
+"""A change of the shift that is not worth a new start."""
+
+
+class Following(Filter):
+    """Holds an utterance back until its shift is settled. A pause keeps the shift before it."""
+
+    def __init__(self, rate: int, channel: int, prior: Prior) -> None:
+        self._rate, self._channel = rate, channel
+        self._cutter = Cutter(rate, {channel: prior})
+        self._shift = prior.shift or Shift()
+        self._corrector = monitor(rate, self._shift)
+        self._held, self._passed = silence(0), 0
+        self.notices: list[str] = []
+
+    def push(self, samples: Samples) -> Samples:
+        self._held = np.concatenate([self._held, samples])
+        block = np.broadcast_to(samples, (self._channel, len(samples)))  # it reads its own row
+        output = self._follow(self._cutter.push(block))
+        return np.concatenate([*output, self._pass(to_samples(self._cutter.settled, self._rate))])
+
+    def flush(self) -> Samples:
+        output = self._follow(self._cutter.finish())
+        return np.concatenate([*output, self._corrector.apply(self._held)])
+
+    def _follow(self, cuts: Iterable[Utterance | Notice | Skipped]) -> list[Samples]:
+        output = []
+        for cut in cuts:
+            if isinstance(cut, Notice):
+                self.notices.append(cut.message)
+            elif isinstance(cut, Utterance) and self._is_new(cut.shift):
+                output += [self._pass(cut.first_sample), self._corrector.flush()]
+                self._shift, self._corrector = cut.shift, monitor(self._rate, cut.shift)
+        return output
+
+    def _is_new(self, shift: Shift) -> bool:
+        return abs(shift.factor / self._shift.factor - 1) > _INAUDIBLE
+
+    def _pass(self, until: int) -> Samples:
+        ready, self._held = np.split(self._held, [until - self._passed])
+        self._passed += len(ready)
+        return self._corrector.push(ready)

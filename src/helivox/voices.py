@@ -1,0 +1,95 @@
+"""One channel's voices: when somebody speaks, and with what shift."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from helivox.acoustics import estimator
+from helivox.acoustics.front_ends import monitor
+from helivox.acoustics.gas import Shift
+from helivox.acoustics.tracking import LEAST_HELIUM, Prior, Tracker, turns
+from helivox.audio.detector import Moment, SpeechDetector
+from helivox.audio.samples import SPEECH_RATE, Chain, Resampler, Samples, Seconds, to_samples
+from helivox.audio.segmenting import Segmenter, Span
+
+_MIDDLE = Shift(2.0, density=2.5)
+_TURN_WITHIN: Seconds = 0.3
+_PAUSE_FRAMES = 5
+
+
+class Listener:
+    """Finds the speech. It listens to corrected audio, which the detector knows.
+
+    The shift is only known once it has been heard, so unless it is fixed there are two ears: one
+    for air and one for helium.
+    """
+
+    def __init__(self, rate: int, prior: Prior, longest: Seconds) -> None:
+        shifts = [prior.shift or _MIDDLE]
+        if not prior.fixed:
+            in_air = shifts[0].factor < LEAST_HELIUM
+            shifts.append(_MIDDLE if in_air else Shift())
+        self._ears = [_Ear(rate, shift) for shift in shifts]
+        self.segmenter = Segmenter(longest)
+
+    def push(self, samples: Samples) -> list[Span]:
+        for ear in self._ears:
+            ear.push(samples)
+        return self.segmenter.push(self._heard_by_all())
+
+    def flush(self) -> list[Span]:
+        for ear in self._ears:
+            ear.flush()
+        return self.segmenter.push(self._heard_by_all()) + self.segmenter.flush()
+
+    def _heard_by_all(self) -> list[Moment]:
+        together = list(zip(*(ear.moments for ear in self._ears), strict=False))
+        for ear in self._ears:
+            del ear.moments[: len(together)]
+        return [Moment(max(one.speech for one in same), same[0].power) for same in together]
+
+
+class _Ear:
+    def __init__(self, rate: int, shift: Shift) -> None:
+        self._correct = Chain(monitor(rate, shift), Resampler(rate, SPEECH_RATE))
+        self._detector = SpeechDetector()
+        self.moments: list[Moment] = []
+
+    def push(self, samples: Samples) -> None:
+        self.moments += self._detector.push(self._correct.push(samples))
+
+    def flush(self) -> None:
+        self.moments += self._detector.push(self._correct.flush()) + self._detector.flush()
+
+
+class Voices:
+    """Gives each span its shift, and parts one in which air and helium take turns."""
+
+    def __init__(self, rate: int, prior: Prior) -> None:
+        self._rate, self._tracker = rate, Tracker(prior)
+        self._fixed = prior.shift if prior.fixed else None
+
+    def of(self, span: Span, raw: Samples) -> Iterator[tuple[Span, Shift]]:
+        if self._fixed:
+            yield span, self._fixed
+            return
+        evidence = estimator.listen(raw, self._rate)
+        frames = {self._pause_near(frame, raw) for frame in turns(evidence)}
+        times = {frame: span.start + frame * estimator.STEP for frame in sorted(frames)}
+        inside = {f: t for f, t in times.items() if span.speech_start < t < span.speech_end}
+        edges = [(0, span.start), *inside.items(), (len(evidence.weights), span.end)]
+        for (first, start), (last, end) in itertools.pairwise(edges):
+            part = replace(span, start=start, speech_start=max(span.speech_start, start))
+            part = replace(part, end=end, speech_end=min(span.speech_end, end))
+            yield part, self._tracker.settle(evidence[first:last])
+
+    def _pause_near(self, frame: int, raw: Samples) -> int:
+        hop = to_samples(estimator.STEP, self._rate)
+        reach = round(_TURN_WITHIN / estimator.STEP)
+        first = max(frame - reach, 0)
+        near = raw[first * hop : (frame + reach) * hop]
+        power = near[: len(near) // hop * hop].reshape(-1, hop).var(axis=1)
+        quietest = np.convolve(power, np.ones(_PAUSE_FRAMES), "valid").argmin()
+        return first + int(quietest) + _PAUSE_FRAMES // 2

@@ -1,0 +1,6 @@
+"""The trained weights that ship with Helivox. docs/model-card.md says how they were made."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+ESTIMATOR = FOLDER / "shift.safetensors"
