@@ -27,7 +27,7 @@ from helivox_trainer.learning.network import has_bfloat16
 from helivox_trainer.recipes import RECIPES
 
 RECORDINGS, LONGEST_S = 14_000, 3
-STEPS, BATCH, WIDTH = 14_000, 32, 128
+STEPS, BATCH, WIDTH = 14_000, 40, 128
 LABEL_SPREAD = 0.035
 KINDS = {
     "air": 0.13,
@@ -83,11 +83,16 @@ def recordings(manifest: Path, wideband: Path) -> Iterator[Labelled]:
 
 def batch(data: list[Labelled], random: np.random.Generator) -> list[torch.Tensor]:
     """Stretches of recordings through other microphones; their factors; their log densities."""
-    frames, bands = random.integers(35, 130), len(estimator.BANDS_HZ)
+    frames, bands = round(18 * 7 ** random.random()), len(estimator.BANDS_HZ)
     rows, labels, densities = [], [], []
     for levels, shift in (data[index] for index in random.integers(len(data), size=BATCH)):
-        start = random.integers(max(len(levels) - frames, 0) + 1)
-        levels = levels[(start + np.arange(frames)) % len(levels)].astype(np.float32)
+        loudness = levels.max(axis=1)
+        middle = random.choice(np.flatnonzero(loudness > loudness.max() - 15))
+        first = np.clip(middle - frames // 2, 0, max(len(levels) - frames, 0))
+        levels = levels[(first + np.arange(frames)) % len(levels)].astype(np.float32)
+        if random.random() < 0.25:  # a lone syllable, or a line with a noise gate
+            gated = np.abs(first + np.arange(frames) - middle) > random.uniform(5, 25)
+            levels[gated] -= random.uniform(20, 100)
         levels += np.interp(range(bands), np.linspace(0, bands, 9), random.normal(0, 3.5, 9))
         if random.random() < 0.3:
             floor = np.linspace(0, random.uniform(-25, 0), bands) - random.uniform(22, 50)

@@ -95,11 +95,12 @@ def _complete(
     base = saved.condition if saved else Condition()
     if keep_dive:
         base = Condition(language=base.language, vocabulary=base.vocabulary).with_front_end_of(base)
+    name = saved.name if saved else None
     version = given.adapter or (saved.adapter if saved else None)
     if version is None or version == NO_ADAPTER:
         complete = given.over(base)
         suits = version is None and complete.make_front_end().correction == CORRECTION
-        return replace(complete, name=saved and saved.name, adapter=STARTER if suits else None)
+        return replace(complete, name=name, adapter=STARTER if suits else None)
 
     if is_starter(version):
         starter = starter_for(model)
@@ -117,4 +118,4 @@ def _complete(
             f"adapter {version} was trained on the front end {trained_on}, "
             f"and cannot run with {correction}"
         )
-    return replace(complete, name=saved and saved.name, adapter=version)
+    return replace(complete, name=name, adapter=version)

@@ -18,7 +18,8 @@ from helivox.connection import Connection, Upload
 from helivox.errors import BadInput, Unavailable
 from helivox.manifest import Row
 from helivox.recognition.contract import PATIENCE
-from helivox.registry import ADAPTER_FILES, CARD, Adapter, SavedCondition
+from helivox.recognition.lora import CARD
+from helivox.registry import ADAPTER_FILES, Adapter, SavedCondition
 from helivox.training import REPORT_FILES, BadRows, Job, JobSpec, Promotion
 from helivox.transcript import Options
 from helivox.v1 import convert, records

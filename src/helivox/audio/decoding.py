@@ -189,8 +189,10 @@ class AudioReader:
                         self._note_damage()
                     for left in range(to_samples(gap, self.rate), 0, -self.rate):
                         yield silence(min(left, self.rate), self.channels)
-            for converted in to_float.resample(frame):
-                yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, self.channels)
+            is_ready = self.channels == 1 and frame.format.name == "fltp"  # as lossy codecs give it
+            for ready in [frame] if is_ready else to_float.resample(frame):
+                floats = np.frombuffer(ready.planes[0], np.float32, ready.samples * self.channels)
+                yield floats.reshape(-1, self.channels)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         try:

@@ -78,7 +78,7 @@ class LocalRecogniser:
             adapted = ENGINES[engine](model, threads, lora)
             return Whisper(adapted, beam, lora, stock=lambda: models.get(None).result())
 
-        return cls(models := Models(load, starter and starter.version), first)
+        return cls(models := Models(load, starter.version if starter else None), first)
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         if self._closed:

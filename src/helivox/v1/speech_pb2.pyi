@@ -182,7 +182,9 @@ class RecognitionConfig(_message.Message):
     same language is used, provided that its shift is within 15%.
     """
     adapter: _builtins.str
-    """An adapter's version, or "none" for the stock model. If empty, the condition decides."""
+    """An adapter's version, "starter", or "none" for the stock model. If empty, that of the
+    condition or the nearest one, or else the starter.
+    """
     @_builtins.property
     def explicit_decoding_config(self) -> Global___ExplicitDecodingConfig:
         """For samples with no header. Without it, the content decides the format."""
@@ -269,7 +271,10 @@ Global___ExplicitDecodingConfig: _TypeAlias = ExplicitDecodingConfig  # noqa: Y0
 
 @_typing.final
 class DiveCondition(_message.Message):
-    """The `envelope` front end needs `depth_m` or `shift`."""
+    """The `envelope` front end needs `depth_m` or `shift`.
+    All of this may be left out, since the shift is measured from the voice. Depth and gas are the
+    prior for that; a notice tells when the voice overrules them.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -286,7 +291,7 @@ class DiveCondition(_message.Message):
     o2_pct: _builtins.float
     n2_pct: _builtins.float
     shift: _builtins.float
-    """The factor by which the formants have risen. Overrides the one from depth and gas."""
+    """The factor by which the formants have risen. Overrides the voice, depth and gas."""
     front_end: _builtins.str
     """"envelope" (the default), "physspeed", "soft-das" or "none"."""
     speed: _builtins.float

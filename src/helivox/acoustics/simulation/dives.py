@@ -92,7 +92,8 @@ def noise(length: int, rate: int, random: Random, ambience: Sequence[Samples] = 
     """A helmet's own or one of `ambience`, with a standard deviation of 1."""
     if not ambience or random.random() < 0.6:
         return helmet_noise(length, rate, random)
-    sound = resample(ambience[random.integers(len(ambience))], RATE, rate * random_tempo(random))
+    chosen = ambience[int(random.integers(len(ambience)))]
+    sound = resample(chosen, RATE, rate * random_tempo(random))
     sound = np.resize(np.roll(sound, random.integers(len(sound))), length)
     return np.asarray(sound / (sound.std() + 1e-9), np.float32)
 

@@ -13,7 +13,7 @@ def hiss(length: int, rate: int, random: np.random.Generator) -> Samples:
     slope = (1 + hz / (100 * 20 ** random.random())) ** -max(random.uniform(-0.25, 1), 0)
     white = random.standard_normal(2 * len(hz), np.float32).view(np.complex64)
     sound: Samples = fft.irfft(white * slope, size)[:length]
-    return sound / sound.std()
+    return np.asarray(sound / sound.std())
 
 
 def helmet_noise(length: int, rate: int, random: np.random.Generator) -> Samples:
