@@ -85,6 +85,24 @@ def test_weak_evidence_follows_the_history_or_the_depth_and_strong_evidence_does
     assert settled(Tracker(Prior(Shift())), (2.7, 200)) == pytest.approx(2.7, rel=0.05)
 
 
+def test_noise_changes_no_belief():
+    tracker, noise = Tracker(Prior()), favouring(1, 0)
+    assert [tracker.settle(noise).factor for _ in range(5)] == [1] * 5
+    diver = tracker.settle(favouring(2.7, 200)).factor
+    assert [tracker.settle(noise).factor for _ in range(5)] == pytest.approx([diver] * 5, rel=0.05)
+
+
+def test_air_and_helium_always_contradict_each_other():
+    assert Prior(Shift(1.3)).is_contradicted_by(Shift())
+    assert Prior(Shift()).is_contradicted_by(Shift(1.3))
+    assert not Prior(Shift(2.75)).is_contradicted_by(Shift(2.5))
+
+
+def test_unscrambling_says_when_it_had_no_voice_to_go_by(tmp_path):
+    source = save(tmp_path / "in.wav", noise(3))
+    assert "no voice" in rewriting.unscramble(source, tmp_path / "out.wav", Condition())[0]
+
+
 def test_air_under_pressure_keeps_the_density_that_was_given():
     assert Tracker(Prior(given := Shift.at(30, 21, 79))).settle(favouring(1, 200)) == given
 

@@ -13,6 +13,7 @@ from helivox.pipeline import Pipeline
 from helivox.recognition.contract import Hypothesis
 from helivox.recognition.lora import CONFIG, WEIGHTS
 from helivox.recognition.models import MAX_LOADED, Models
+from helivox.recognition.starters import STARTER
 from helivox.registry import Adapter, Registry, SavedCondition
 from helivox.routing import route
 from helivox.transcript import Options, Segment
@@ -99,11 +100,29 @@ def test_an_adapter_never_runs_with_another_model_or_front_end(registry, promote
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_a_detected_language_gets_its_own_adapter_and_front_end(registry, promote, language):
     version = promote("mandarin", Condition(200, language="zh", speed=2.5))
-    events = Pipeline(Echo(language), registry).transcribe(sample_path("dive-200m"), Condition(200))
-    expected = ("mandarin", version, 2.5) if language == "zh" else (None, None, 2.8)
+    given = Condition(shift=2.75)
+    events = Pipeline(Echo(language), registry).transcribe(sample_path("dive-200m"), given)
+    expected = ("mandarin", version, 2.5) if language == "zh" else (None, STARTER, 2.8)
     assert {(s.condition, s.adapter, round(s.shift + 0.01, 1)) for s in segments(events)} == {
         expected
     }
+
+
+def test_with_no_depth_each_voice_gets_the_adapter_for_its_own_shift(registry, promote):
+    deep, audio = promote("deep", Condition(200)), [sample("dive-200m"), sample("dive-air")]
+    for given in Condition(), Condition(200):
+        floats = Options(raw=RawFormat("f32le", RATE))
+        events = Pipeline(Echo(), registry).transcribe(map(bytes, audio), given, floats)
+        assert [segment.adapter for segment in segments(events)] == [deep] * 3 + [STARTER] * 3
+
+
+def test_only_an_adapter_for_every_depth_serves_every_depth(registry, promote):
+    deep = promote("deep", Condition(200))
+    registry.update("lost", lambda _: SavedCondition("lost", Condition(), (deep,)))
+    assert route(Condition(0), registry, MODEL).default.adapter == STARTER
+    own = promote("any", Condition())
+    adapters = [route(Condition(depth), registry, MODEL).default.adapter for depth in (0, 200)]
+    assert adapters == [own, deep]
 
 
 def test_a_live_stream_picks_up_a_promotion(registry, promote):
@@ -118,7 +137,7 @@ def test_a_live_stream_picks_up_a_promotion(registry, promote):
     live = Options(raw=RawFormat("f32le", RATE), live=True)
     events = iter(Pipeline(Echo(), registry).transcribe(microphone(), Condition(200), live))
     heard.set_result(first := next(event for event in events if isinstance(event, Segment)))
-    assert [segment.adapter for segment in [first, *segments(events)]] == [None, *versions * 2]
+    assert [segment.adapter for segment in [first, *segments(events)]] == [STARTER, *versions * 2]
 
 
 def test_a_bounded_set_of_adapters_stays_loaded_and_a_failure_is_tried_again():

@@ -182,7 +182,7 @@ def list_conditions(local: Local = False, server: Server = None, tls: Tls = Fals
             running = saved.condition.with_front_end_of(
                 cards.get(saved.adapter or "", saved.condition)
             )
-            rows.append((saved.name, *_described(running), saved.adapter or "none"))
+            rows.append((saved.name, *_described(running), saved.adapter or "-"))
     console.table(("condition", "dive", "language", "front end", "adapter"), rows)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -168,11 +168,14 @@ def transcriber(
         from helivox.pipeline import Pipeline
         from helivox.recognition.checkpoints import DEFAULT_MODEL
         from helivox.recognition.local import LocalRecogniser
+        from helivox.recognition.starters import STARTER
         from helivox.registry import Registry
         from helivox.routing import route
 
         registry, model = Registry(settings.store), model or model_for(given) or DEFAULT_MODEL
-        first = route(given, registry, model_name(model)).default.adapter
+        first: str | None = STARTER
+        with suppress(BadInput):  # a manifest's rows may complete it
+            first = route(given, registry, model_name(model)).default.adapter
         recogniser = LocalRecogniser.load(
             model, engine, settings.threads, adapters=registry.lora, first=first
         )

@@ -140,13 +140,13 @@ class Cutter:
 
     def _remarks(self, row: int, utterance: Utterance, heard: Shift) -> Iterator[Notice]:
         if (prior := self._priors[row]).shift and prior.is_contradicted_by(heard):
-            voice = f"has a shift of {heard.factor:.1f}, and is corrected for that"
+            voice = f"has a shift of {heard.factor:.1f}"
             if heard.is_air:
-                voice = "is in air or already unscrambled, and is left as it is"
+                voice = "is in air or already unscrambled"
             yield from self._once(
                 f"{row} {heard.is_air}",
                 f"channel {utterance.channel}: the voice at {utterance.span.speech_start:.1f} s "
-                f"{voice}, though depth and gas give {prior.shift.factor:.1f}; --shift decides",
+                f"{voice}, though depth and gas give {prior.shift.factor:.1f}; the voice wins",
             )
         if row not in self._measured and (not heard.is_air or prior.fixed):
             self._measured.add(row)

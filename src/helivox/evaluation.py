@@ -31,7 +31,7 @@ class Outcome:
 
 
 def condition_for(row: Row, given: Condition) -> Condition:
-    """What the user gave, completed from the row. A row in air is never corrected."""
+    """What the user gave, completed from the row. A row in air keeps no depth but its own."""
     language = given.language or row.language
     if row.domain == "air" and not row.depth_m:
         return replace(given, depth_m=0, o2_pct=None, n2_pct=None, shift=None, language=language)

@@ -21,7 +21,7 @@ class Following(Filter):
     def __init__(self, rate: int, channel: int, prior: Prior) -> None:
         self._rate, self._channel = rate, channel
         self._cutter = Cutter(rate, {channel: prior})
-        self._shift = prior.shift or Shift()
+        self._shift, self._known = prior.shift or Shift(), prior.shift is not None
         self._corrector = monitor(rate, self._shift)
         self._held, self._passed = silence(0), 0
         self.notices: list[str] = []
@@ -41,9 +41,16 @@ class Following(Filter):
         for cut in cuts:
             if isinstance(cut, Notice):
                 self.notices.append(cut.message)
-            elif isinstance(cut, Utterance) and self._is_new(cut.shift):
-                output += [self._pass(cut.first_sample), self._corrector.flush()]
-                self._shift, self._corrector = cut.shift, monitor(self._rate, cut.shift)
+            elif isinstance(cut, Utterance):
+                if self._is_new(cut.shift) and (cut.span.certain or not self._known):
+                    output += [self._pass(cut.first_sample), self._corrector.flush()]
+                    self._shift, self._corrector = cut.shift, monitor(self._rate, cut.shift)
+                self._known = True
+            elif cut.duration and not self._known:
+                self.notices.append(
+                    f"channel {self._channel}: no voice was found to measure the shift by, so it "
+                    "is left as it is; give --depth or --shift"
+                )
         return output
 
     def _is_new(self, shift: Shift) -> bool:

@@ -36,7 +36,7 @@ class Adapter:
     held_back: tuple[int, ...] = ()
     """The lines of that corpus which it was neither trained nor tuned on."""
     languages: tuple[str, ...] = ()
-    """If there are any, all others are left to the stock model."""
+    """If there are any, all others are left to the starter adapter or the stock model."""
     version: str = ""
 
 

@@ -36,11 +36,15 @@ class Router:
         self.condition = _complete(given, saved, registry, model)
         """What holds if no saved condition is near."""
         self._candidates: list[tuple[SavedCondition, Condition]] = []
+        self._for_any_depth: set[str] = set()
         if registry and not given.name and not given.adapter:
             for saved in registry.conditions():
                 with suppress(BadInput):  # its adapter is for another model or front end
                     complete = _complete(given, saved, registry, model, keep_dive=True)
                     self._candidates.append((saved, complete))
+                    card = registry.adapter(saved.adapter) if saved.adapter else None
+                    if card and not (card.condition.gas_shift() or saved.condition.gas_shift()):
+                        self._for_any_depth.add(saved.name)
 
     @property
     def max_stretch(self) -> float:
@@ -54,8 +58,8 @@ class Router:
         shift = heard if denied else prior.shift
 
         def rank(saved: SavedCondition) -> tuple[float, bool, bool]:
-            everywhere = saved.adapter and saved.condition.gas_shift() is None
-            apart = NEAR if everywhere else distance(shift, saved.condition.gas_shift())
+            own = saved.condition.gas_shift()
+            apart = NEAR if saved.name in self._for_any_depth else distance(shift, own)
             return apart, not saved.adapter, not saved.condition.language
 
         nearest: dict[str | None, Condition] = {}

@@ -42,6 +42,8 @@ def manifests(tmp_path_factory):
         ("go to fourteen meters", "Go to 40 meters.", "en", "Go to fourteen meters."),
         ("is mister holmes there", "Is Mr. Homes there?", "en", "Is Mr. Holmes there?"),
         ("DO NOT LIFT", "Do lift. Thank you.", "en", "Do not lift."),
+        ("at five o'clock", "", "en", "At five o'clock."),
+        ("agua y aire", "", "es", "Agua y aire."),
         ("i think it's valve b", "", "en", "I think it's valve B."),
         ("下潜三十米然后停止", "下前30米,然後停止", "zh", "下潜30米，然後停止。"),
     ],

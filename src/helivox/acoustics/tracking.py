@@ -24,7 +24,8 @@ _GAS_SPREAD = 0.07  # measured shifts lie about this far from theory
 _DRIFT_BINS = 0.6  # from one utterance to the next
 _CHANGE = 0.05  # the chance of another diver or another gas
 _NEVER_SURE = 1e-4  # the network has heard no real diver
-_AIR_UNKNOWN, _AIR_IN_HELIUM, _AIR_IN_AIR = 0.5, 0.1, 0.995
+_CLEAR_NATS = 0.5  # by how much a voice, at the least, lowers the entropy of the factors
+_AIR_UNKNOWN, _AIR_IN_HELIUM, _AIR_IN_AIR = 0.6, 0.1, 0.995
 _AIR_RANGE = 0.1, 0.9
 _AIR_MEMORY = 0.6
 _AGREES = 1.2
@@ -45,8 +46,8 @@ class Prior:
     def is_contradicted_by(self, heard: Shift) -> bool:
         if self.shift is None:
             return False
-        both = max(heard.factor, LEAST_HELIUM), max(self.shift.factor, LEAST_HELIUM)
-        return max(both) > _AGREES * min(both)
+        lower, higher = sorted((heard.factor, self.shift.factor))
+        return higher >= LEAST_HELIUM and (lower < LEAST_HELIUM or higher > _AGREES * lower)
 
 
 class Tracker:
@@ -67,9 +68,10 @@ class Tracker:
         heard = evidence.likelihood() + _NEVER_SURE
         change = _CHANGE * (self._gas + _ANY_SHIFT) / 2
         helium = heard[_HELIUM] * len(_ANY_SHIFT) * ((1 - _CHANGE) * self._helium + change)
-        air = self._air * heard[~_HELIUM].sum()
-        air /= air + (1 - self._air) * helium.sum()
-        helium = _normalised(helium)
+        # Noise favours no factor. Most factors are helium's, but that is no evidence for helium.
+        voice = min((np.log(len(heard)) + heard @ np.log(heard)) / _CLEAR_NATS, 1)
+        odds = (heard[~_HELIUM].sum() / helium.sum()) ** max(voice, 0) * self._air / (1 - self._air)
+        air, helium = odds / (1 + odds), _normalised(helium)
 
         recent = _AIR_MEMORY * self._air + (1 - _AIR_MEMORY) * air
         self._air = float(np.clip(recent, _AIR_RANGE[0], self._most_air))

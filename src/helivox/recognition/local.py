@@ -76,7 +76,8 @@ class LocalRecogniser:
             if lora.base_model != model_name(model):
                 raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
             adapted = ENGINES[engine](model, threads, lora)
-            return Whisper(adapted, beam, lora, stock=lambda: models.get(None).result())
+            below = None if lora is starter else STARTER
+            return Whisper(adapted, beam, lora, fallback=lambda: models.get(below).result())
 
         return cls(models := Models(load, starter.version if starter else None), first)
 

@@ -24,7 +24,7 @@ class Lora:
     cache: Path
     """Where an engine may keep what it makes of it."""
     languages: tuple[str, ...] = ()
-    """If there are any, all others are left to the stock model."""
+    """If there are any, all others are left to the starter adapter or the stock model."""
 
 
 class LoraConfig(BaseModel):

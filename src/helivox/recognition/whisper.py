@@ -52,14 +52,14 @@ class Whisper:
         engine: Engine[Any],
         beam: int = DEFAULT_BEAM,
         lora: Lora | None = None,
-        stock: Callable[[], "Whisper"] | None = None,
+        fallback: Callable[[], "Whisper"] | None = None,
     ) -> None:
-        """`lora` is the adapter that `engine` runs, and `stock` takes its other languages."""
+        """`lora` is the adapter that `engine` runs, and `fallback` takes its other languages."""
         self.engine = engine
         self._beam = beam
         self._adapter = lora.version if lora else None
         self._windows = lora.windows if lora else (int(WINDOW),)
-        self._languages, self._stock = lora.languages if lora else (), stock
+        self._languages, self._fallback = lora.languages if lora else (), fallback
 
     def tokenizer(self, language: str) -> Tokenizer:
         code = language.partition("-")[0]
@@ -96,12 +96,12 @@ class Whisper:
             )
             for row, generation in zip(group, generations, strict=True):
                 answers[row.request] = self._hypothesis(row, generation)
-        if self._stock and (others := [r for r in requests if r not in answers]):
-            answers.update(zip(others, self._stock().recognise(others), strict=True))
+        if self._fallback and (others := [r for r in requests if r not in answers]):
+            answers.update(zip(others, self._fallback().recognise(others), strict=True))
         return [replace(answers[request], batch_size=len(requests)) for request in requests]
 
     def _knows(self, language: str | None) -> bool:
-        if not (language and self._languages and self._stock):
+        if not (language and self._languages and self._fallback):
             return True
         return language.partition("-")[0] in self._languages
 
@@ -124,7 +124,7 @@ class Whisper:
         return _Row(request, encoded, language, confidence, tokenizer, prompt)
 
     def _detect_language(self, encoded: Any) -> tuple[str, float]:
-        priors = dict.fromkeys(self._languages, 1.0) or _PRIORS
+        priors = dict.fromkeys([*_PRIORS, *self._languages], 1.0) if self._languages else _PRIORS
         odds = {
             code: probability * priors.get(code, FOREIGN_PRIOR)
             for code, probability in self.engine.language_probabilities(encoded).items()

@@ -271,9 +271,8 @@ Global___ExplicitDecodingConfig: _TypeAlias = ExplicitDecodingConfig  # noqa: Y0
 
 @_typing.final
 class DiveCondition(_message.Message):
-    """The `envelope` front end needs `depth_m` or `shift`.
-    All of this may be left out, since the shift is measured from the voice. Depth and gas are the
-    prior for that; a notice tells when the voice overrules them.
+    """All of this may be left out, since the shift is measured from the voice. Depth and gas are the
+    prior for that, and a notice tells when the voice overrules them.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

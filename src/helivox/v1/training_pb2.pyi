@@ -580,7 +580,7 @@ class Adapter(_message.Message):
 
     @_builtins.property
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """If there are any, all others are left to the stock model."""
+        """If there are any, all others are left to the starter adapter or the stock model."""
 
     def __init__(
         self,

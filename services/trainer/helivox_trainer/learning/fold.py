@@ -96,11 +96,19 @@ class Fold:
         return served
 
     def _train(self, front_end: Condition, rate: float) -> str:
-        from helivox_trainer.learning.network import Lesson  # calibration alone needs no torch
+        # Calibration alone needs no torch.
+        from helivox_trainer.learning.network import Lesson, foreign_tokens
 
         shop, recipe = self._shop, self._recipe
         planned = examples.plan(self._split.train, front_end, recipe, self._count, self._spec.seed)
         windows = shop.start.windows if shop.start else examples.trained_windows(planned, recipe)
+        languages: tuple[str, ...] = ()
+        if shop.start:
+            own = (example.language.partition("-")[0] for example in planned)
+            languages = tuple(sorted({*shop.start.languages, *own}))
+        foreign = (
+            foreign_tokens(shop.tokenizer(planned[0].language), languages) if languages else ()
+        )
 
         def lesson(index: int) -> Lesson:
             samples = levelled(examples.render(example := planned[index], shop.corpora))
@@ -108,11 +116,13 @@ class Fold:
             if recipe.augment:
                 frames = len(samples) * FRAMES_PER_SECOND // SPEECH_RATE
                 features = masked(features, frames, example.seed)
-            return Lesson.of(features, example.text, shop.tokenizer(example.language))
+            own = Lesson.of(features, example.text, shop.tokenizer(example.language))
+            return replace(own, foreign=foreign)
 
         condition = self._typical_dive().with_front_end_of(front_end)
         card = Adapter(shop.local.model, condition, condition.make_front_end().correction, windows)
-        card = replace(card, held_back=tuple(clip.row.line for clip in self._split.test))
+        held_back = tuple(clip.row.line for clip in self._split.test)
+        card = replace(card, held_back=held_back, languages=languages)
         version, run = shop.train(rate, self._count, lesson, card, self._pacing)
         self._result.runs.append(run)
         return version

@@ -62,9 +62,9 @@ def respelt(text: str, reading: str, language: str) -> str:
             written += said + read[len(read.rstrip(_MARKS)) :]
     written = written.strip()
     end = written[-1] if written[-1] in "?？" else "。" if chinese else "."
-    if not chinese:
-        written = re.sub(r"^.|\b[b-z]\b(?<!['’].)", lambda letter: letter[0].upper(), written)
-    return written.rstrip(_MARKS) + end
+    if language == "en":  # "I", and letters that are spelt out
+        written = re.sub(r"\b[b-z]\b(?<!['’].)(?!['’]c)", lambda letter: letter[0].upper(), written)
+    return written[0].upper() + written[1:].rstrip(_MARKS) + end
 
 
 def _readings(recogniser: Recogniser, rows: Sequence[Row], language: str) -> Iterator[str]:
