@@ -45,7 +45,7 @@ def manifests(tmp_path_factory):
         ("at five o'clock", "", "en", "At five o'clock."),
         ("agua y aire", "", "es", "Agua y aire."),
         ("i think it's valve b", "", "en", "I think it's valve B."),
-        ("下潜三十米然后停止", "下前30米,然後停止", "zh", "下潜30米，然後停止。"),
+        ("下潜三十米然后停止", "夏潜30米,然后停止", "zh", "下潜30米，然后停止。"),
     ],
 )
 def test_the_spelling_is_whispers_and_the_words_stay_the_labels(text, reading, language, expected):

@@ -23,6 +23,7 @@ MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
 _PRIORS = {"en": 1.0, "zh": 5.0}  # the stock model takes unclear Mandarin for English
+_TAUGHT_NO_SPEECH = 2.0  # a starter adapter has learnt noise, and seldom takes a voice for it
 FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 
 
@@ -60,6 +61,7 @@ class Whisper:
         self._adapter = lora.version if lora else None
         self._windows = lora.windows if lora else (int(WINDOW),)
         self._languages, self._fallback = lora.languages if lora else (), fallback
+        self._trust = _TAUGHT_NO_SPEECH if self._languages else 1.0
 
     def tokenizer(self, language: str) -> Tokenizer:
         code = language.partition("-")[0]
@@ -141,7 +143,7 @@ class Whisper:
         confidence = float(np.mean([word.confidence for word in words])) if words else 0.0
         reason = None
         if row.request.guards:
-            no_speech = self._no_speech(row, generation)
+            no_speech = self._no_speech(row, generation) * self._trust
             reason = guards.rejection(simplified(text), confidence, no_speech)
         if ran_on and not loop:
             reason = reason or "more text than could be spoken"

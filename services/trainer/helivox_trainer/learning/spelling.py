@@ -24,7 +24,6 @@ _MARKS = ",.?!;:，。？！；：、"
 _TOKEN = re.compile(rf"\s*(?:[{HAN}]|[^\s{HAN}，。？！；：、]+)[{_MARKS}]*")
 _GAP: Seconds = 0.5
 _ABBREVIATED = {"mister": "mr", "missus": "mrs"}
-_TITLES = re.compile("|".join(_ABBREVIATED))
 
 
 def respelt_rows(recogniser: Recogniser, rows: Sequence[Row]) -> list[Row]:
@@ -48,7 +47,7 @@ def respelt(text: str, reading: str, language: str) -> str:
         reading = re.sub(rf"(?<=[{HAN}])(,\s*|\s+)", "，", reading).replace("?", "？")
     own = _TOKEN.findall(" " * (not chinese) + (text.lower() if text.isupper() else text))
     heard = _TOKEN.findall(" " * (not chinese) + reading.strip())
-    edits = Levenshtein.opcodes(*(["".join(paper(t)) for t in side] for side in (own, heard)))
+    edits = Levenshtein.opcodes(*(list(map(_key, side)) for side in (own, heard)))
     written = ""
     for same, group in itertools.groupby(edits, lambda edit: edit.tag == "equal"):
         run = list(group)
@@ -93,10 +92,13 @@ def _packs(rows: Sequence[Row]) -> Iterator[list[Samples]]:
         yield pack
 
 
+def _key(token: str) -> str:
+    return _ABBREVIATED.get(letters := "".join(paper(token)), letters)
+
+
 def _is_spelt_otherwise(said: str, read: str) -> bool:
-    """The same in digits, with hyphens or abbreviated."""
-    said = _TITLES.sub(lambda title: _ABBREVIATED[title[0]], said)
-    return bool(re.search(r"\d|\w-\w|M\w+\.", read)) and _plain(said) == _plain(read)
+    """The same in digits, or with hyphens."""
+    return bool(re.search(r"\d|\w-\w", read)) and _plain(said) == _plain(read)
 
 
 def _plain(text: str) -> str:
