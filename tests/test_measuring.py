@@ -76,7 +76,7 @@ def test_voices_with_hardly_a_pause_between_them_are_parted(pipeline):
 
 def test_weak_evidence_follows_the_history_or_the_depth_and_strong_evidence_does_not():
     def settled(tracker, *heard):
-        return [tracker.settle(favouring(*one)).factor for one in heard][-1]
+        return [tracker.settle(favouring(*one)).shift.factor for one in heard][-1]
 
     assert settled(Tracker(Prior()), *[(2.7, 200)] * 3, (1, 1)) == pytest.approx(2.7, rel=0.05)
     assert settled(Tracker(Prior()), *[(1, 200)] * 3, (2.7, 1)) == 1
@@ -85,11 +85,27 @@ def test_weak_evidence_follows_the_history_or_the_depth_and_strong_evidence_does
     assert settled(Tracker(Prior(Shift())), (2.7, 200)) == pytest.approx(2.7, rel=0.05)
 
 
+def test_a_voice_in_doubt_is_recognised_both_ways(pipeline, monkeypatch):
+    def torn(samples, rate):
+        """Air, but only just."""
+        air, helium = favouring(1, 200), favouring(2.7, 200)
+        return replace(air, scores=np.maximum(air.scores + 1.5, helium.scores))
+
+    monkeypatch.setattr(estimator, "listen", torn)
+    assert shifts(DEEP)[0] == 1
+    for audio, factor in (DEEP, 2.7), (AIR, 1):
+        first = segments(pipeline.transcribe(audio.tobytes(), Condition(), FLOATS))[0]
+        assert first.shift == pytest.approx(factor, rel=0.05)
+        assert "bell" in first.text
+
+
 def test_noise_changes_no_belief():
     tracker, noise = Tracker(Prior()), favouring(1, 0)
-    assert [tracker.settle(noise).factor for _ in range(5)] == [1] * 5
-    diver = tracker.settle(favouring(2.7, 200)).factor
-    assert [tracker.settle(noise).factor for _ in range(5)] == pytest.approx([diver] * 5, rel=0.05)
+    assert [tracker.settle(noise).shift.factor for _ in range(5)] == [1] * 5
+    diver = tracker.settle(favouring(2.7, 200)).shift.factor
+    assert [tracker.settle(noise).shift.factor for _ in range(5)] == pytest.approx(
+        [diver] * 5, rel=0.05
+    )
 
 
 def test_air_and_helium_always_contradict_each_other():
@@ -104,7 +120,7 @@ def test_unscrambling_says_when_it_had_no_voice_to_go_by(tmp_path):
 
 
 def test_air_under_pressure_keeps_the_density_that_was_given():
-    assert Tracker(Prior(given := Shift.at(30, 21, 79))).settle(favouring(1, 200)) == given
+    assert Tracker(Prior(given := Shift.at(30, 21, 79))).settle(favouring(1, 200)).shift == given
 
 
 @pytest.mark.parametrize(

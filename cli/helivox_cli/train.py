@@ -48,6 +48,9 @@ def train(
     from_stock: Annotated[
         bool, _recipe("--from-stock", "Start from the stock model, not its starter adapter.")
     ] = False,
+    keep: Annotated[
+        float | None, _recipe("--keep", "How much of the change to the weights, up to 1.", "SHARE")
+    ] = None,
     as_json: Json = False,
     report: Report = None,
     detach: Annotated[
@@ -90,6 +93,7 @@ def train(
             no_oversampling,
             seed,
             from_stock,
+            keep,
         )
         job = _submit(client, manifest, spec)
         if detach:

@@ -34,6 +34,8 @@ class Utterance:
     raw: Samples
     rate: int
     shift: Shift
+    rival: Shift | None = None
+    """Another shift that the voice may well have."""
 
 
 @dataclass(frozen=True)
@@ -127,13 +129,15 @@ class Cutter:
                 copy = f"channel {channel} repeats channel {self._channels[original]}"
                 yield from self._once(copy, f"{copy}; what they share is transcribed once")
                 continue
-            for part, shift in self._voices[row].of(span, raw[row]):
+            for part, heard in self._voices[row].of(span, raw[row]):
                 first, last = self._samples(part)
                 own = self._history.between(first, last)[row].copy()
-                utterance = Utterance(channel, first, part, own, self._rate, shift)
+                utterance = Utterance(
+                    channel, first, part, own, self._rate, heard.shift, heard.rival
+                )
                 heapq.heappush(self._ready, (part.speech_start, channel, utterance))
-                if part.certain:
-                    yield from self._remarks(row, utterance, shift)
+                if part.certain and not heard.rival:
+                    yield from self._remarks(row, utterance, heard.shift)
 
     def _samples(self, span: Span) -> tuple[int, int]:
         return to_samples(span.start, self._rate), to_samples(span.end, self._rate)
@@ -172,7 +176,7 @@ def whole_clips(
     end = audio.shape[1] / rate
     for row in distinct_rows(audio):
         prior, span = priors[channels[row]], Span(0, end, 0, end, certain=True)
-        shift = prior.shift or Tracker(prior).settle(estimator.listen(audio[row], rate))
+        shift = prior.shift or Tracker(prior).settle(estimator.listen(audio[row], rate)).shift
         yield Utterance(channels[row], 0, span, audio[row], rate, shift)
 
 

@@ -22,7 +22,7 @@ from helivox.registry import Registry
 from helivox.routing import Router, Routes
 from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
 
-_UTTERANCES_AHEAD = 16  # enough to fill batches; it is what keeps memory flat
+_UTTERANCES_AHEAD = 24  # enough to fill batches; it is what keeps memory flat
 _SURE_OF_LANGUAGE = 0.9
 _WORTH_A_NOTICE: Seconds = 2.0
 _DETECTOR_LAG: Seconds = 0.1
@@ -48,6 +48,8 @@ class _Asked:
     condition: Condition
     audio: Corrected
     answer: Future[Hypothesis]
+    rival: "_Asked | None" = None
+    """The same utterance with its other shift."""
 
 
 class Run:
@@ -122,8 +124,7 @@ class Run:
                         # A file keeps one adapter, but a live stream may outlast many.
                         if options.live:
                             router = self._route_again(router, item)
-                        routes = router.routes(item.shift)
-                        self._items.put(self._ask(item, routes, routes.default))
+                        self._items.put(self._ask_first(item, router))
                     else:
                         self._items.put(item)
             self._items.put(None)
@@ -139,6 +140,14 @@ class Run:
             if (new := self._router()).max_stretch * len(utterance.raw) / utterance.rate < WINDOW:
                 return new
         return router
+
+    def _ask_first(self, utterance: Utterance, router: Router) -> _Asked:
+        routes = router.routes(utterance.shift)
+        asked = self._ask(utterance, routes, routes.default)
+        if not utterance.rival:
+            return asked
+        other, routes = replace(utterance, shift=utterance.rival), router.routes(utterance.rival)
+        return replace(asked, rival=self._ask(other, routes, routes.default, revision=1))
 
     def _ask(
         self, utterance: Utterance, routes: Routes, condition: Condition, revision: int = 0
@@ -185,6 +194,10 @@ class Run:
     def _settle(self, asked: _Asked) -> tuple[_Asked, Hypothesis]:
         """The answer. It is asked for again if its language was in doubt or has its own route."""
         hypothesis = asked.answer.result(self._time_left())
+        if asked.rival and hypothesis.rejection != NOT_SPEECH:  # the right shift makes more sense
+            other = asked.rival.answer.result(self._time_left())
+            if other.confidence > hypothesis.confidence:
+                asked, hypothesis = asked.rival, other
         channel, language = asked.utterance.channel, hypothesis.language
         if hypothesis.language_confidence >= _SURE_OF_LANGUAGE:
             if not hypothesis.rejection:
@@ -194,7 +207,7 @@ class Run:
         condition = asked.routes.to(language)
         if (language, condition) != (hypothesis.language, asked.condition):
             condition = replace(condition, language=condition.language_code() or language)
-            asked = self._ask(asked.utterance, asked.routes, condition, revision=1)
+            asked = self._ask(asked.utterance, asked.routes, condition, revision=2)
         return asked, asked.answer.result(self._time_left())
 
     def _time_left(self) -> Seconds | None:

@@ -36,6 +36,7 @@ class JobSpec:
     no_oversampling: bool = False
     seed: int = 1337
     from_stock: bool = False
+    share_kept: float | None = None
 
 
 @dataclass(frozen=True)

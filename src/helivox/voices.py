@@ -9,7 +9,7 @@ import numpy as np
 from helivox.acoustics import estimator
 from helivox.acoustics.front_ends import monitor
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import LEAST_HELIUM, Prior, Tracker, turns
+from helivox.acoustics.tracking import LEAST_HELIUM, Heard, Prior, Tracker, turns
 from helivox.audio.detector import Moment, SpeechDetector
 from helivox.audio.samples import SPEECH_RATE, Chain, Resampler, Samples, Seconds, to_samples
 from helivox.audio.segmenting import Segmenter, Span
@@ -71,9 +71,9 @@ class Voices:
         self._rate, self._tracker = rate, Tracker(prior)
         self._fixed = prior.shift if prior.fixed else None
 
-    def of(self, span: Span, raw: Samples) -> Iterator[tuple[Span, Shift]]:
+    def of(self, span: Span, raw: Samples) -> Iterator[tuple[Span, Heard]]:
         if self._fixed:
-            yield span, self._fixed
+            yield span, Heard(self._fixed)
             return
         evidence = estimator.listen(raw, self._rate)
         frames = {self._pause_near(frame, raw) for frame in turns(evidence)}

@@ -16,6 +16,7 @@ class Gated:
     def __init__(self, whisper):
         self.engine = SimpleNamespace(name="gated", workers=1)
         self.batches, self.gate, self._whisper = [], threading.Event(), whisper
+        self.window = lambda samples: len(samples) // 80_000
 
     def recognise(self, requests):
         self.batches.append([one.id for one in requests])
@@ -39,6 +40,15 @@ def test_waiting_requests_share_a_batch_with_live_ones_first(busy):
     gated.gate.set()
     assert [answer.result().batch_size for answer in answers] == [3, 3, 3]
     assert gated.batches[1] == ["c", "a", "b"]
+
+
+def test_a_batch_holds_one_window_and_the_oldest_still_goes_first(busy):
+    recogniser, gated = busy
+    ends = {"a": 8, "b": 4, "c": 8, "d": 4}
+    answers = [recogniser.submit(request(name, end=end)) for name, end in ends.items()]
+    gated.gate.set()
+    assert all(answer.result().text for answer in answers)
+    assert gated.batches[1:] == [["a", "c"], ["b", "d"]]
 
 
 def test_cancelled_and_expired_requests_never_reach_whisper(busy):

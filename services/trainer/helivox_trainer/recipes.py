@@ -94,6 +94,7 @@ RECIPES = {
         decoder_rate=0.25,
         warm_up=0.05,
         decay=True,
+        share_kept=0.85,  # with less, it starts to loop on short windows
         gradient_checkpointing=False,
         windows=_SHORT_WINDOWS,
         non_speech=0.04,
@@ -111,12 +112,14 @@ def recipe_for(spec: JobSpec) -> Recipe:
         raise BadInput("the number of examples must be at least 1")
     if not all(0 < rate < 1 and math.isfinite(rate) for rate in spec.learning_rates):
         raise BadInput("a learning rate must lie between 0 and 1")
+    if spec.share_kept is not None and not 0 < spec.share_kept <= 1:
+        raise BadInput("the share that is kept must be above 0 and at most 1")
     if spec.recipe == CALIBRATE and spec.loso:
         raise BadInput("calibration trains nothing, so it leaves no speaker out")
     if spec.recipe == STARTER:
-        plain = JobSpec(spec.corpus, STARTER, spec.model, False, spec.max_examples, seed=spec.seed)
-        if replace(spec, learning_rates=spec.learning_rates[1:], from_stock=False) != plain:
-            raise BadInput("starter takes only a model, a seed, one learning rate and a size")
+        choices = spec.loso, spec.front_end, spec.speed, spec.sweep_speed, spec.learning_rates[1:]
+        if any(choices) or spec.no_air or spec.no_oversampling:
+            raise BadInput("starter takes only one rate, and no front end, LOSO or ablation")
     recipe, given = RECIPES[spec.recipe], Condition(front_end=spec.front_end, speed=spec.speed)
     if given.names_front_end:
         replace(given, depth_m=0).check()
@@ -129,6 +132,7 @@ def recipe_for(spec: JobSpec) -> Recipe:
         front_end=None if spec.sweep_speed else recipe.front_end,
         learning_rates=tuple(dict.fromkeys(spec.learning_rates)) or recipe.learning_rates,
         from_starter=recipe.from_starter and not spec.from_stock,
+        share_kept=spec.share_kept or recipe.share_kept,
         with_air=not spec.no_air,
         sentence_repeats=1 if spec.no_oversampling else recipe.sentence_repeats,
     )

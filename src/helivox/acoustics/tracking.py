@@ -28,6 +28,7 @@ _CLEAR_NATS = 0.5  # by how much a voice, at the least, lowers the entropy of th
 _AIR_UNKNOWN, _AIR_IN_HELIUM, _AIR_IN_AIR = 0.6, 0.1, 0.995
 _AIR_RANGE = 0.1, 0.9
 _AIR_MEMORY = 0.6
+_DOUBT = 0.2, 0.985  # a voice in air leaves less doubt than one in shallow helium does
 _AGREES = 1.2
 _DENSITY_RANGE, _DENSITY_MEMORY_FRAMES = (0.7, 8.0), 100
 
@@ -50,6 +51,13 @@ class Prior:
         return higher >= LEAST_HELIUM and (lower < LEAST_HELIUM or higher > _AGREES * lower)
 
 
+@dataclass(frozen=True)
+class Heard:
+    shift: Shift
+    rival: Shift | None = None
+    """If it is in doubt whether the voice is in air or in helium, the less likely of the two."""
+
+
 class Tracker:
     """One channel's beliefs: how often its voice is in air, and the shift of the one in helium."""
 
@@ -62,9 +70,9 @@ class Tracker:
             apart = (_LOG_FACTORS - np.log(prior.shift.factor)) / _GAS_SPREAD
             self._gas, self._air = _normalised(np.exp(-(apart**2) / 2)), _AIR_IN_HELIUM
         self._helium = self._gas
-        self._log_density: float | None = None
+        self._log_density, self._frames = 0.0, 0.0
 
-    def settle(self, evidence: Evidence) -> Shift:
+    def settle(self, evidence: Evidence) -> Heard:
         heard = evidence.likelihood() + _NEVER_SURE
         change = _CHANGE * (self._gas + _ANY_SHIFT) / 2
         helium = heard[_HELIUM] * len(_ANY_SHIFT) * ((1 - _CHANGE) * self._helium + change)
@@ -78,23 +86,27 @@ class Tracker:
         drifted = ndimage.gaussian_filter1d(helium, _DRIFT_BINS)
         self._helium = air * self._helium + (1 - air) * drifted
 
-        if air > 0.5:
-            given = self._prior.shift  # air under pressure, or a trace of helium, is as was said
-            return given if given and given.factor < LEAST_HELIUM else Shift()
+        given = self._prior.shift  # air under pressure, or a trace of helium, is as was said
+        in_air = given if given and given.factor < LEAST_HELIUM else Shift()
+        in_helium = self._in_helium(helium, self._follow_density(evidence, 1 - air))
+        likely, other = (in_air, in_helium) if air > 0.5 else (in_helium, in_air)
+        return Heard(likely, other if voice == 1 and _DOUBT[0] < air < _DOUBT[1] else None)
+
+    def _in_helium(self, helium: Odds, density: float) -> Shift:
         median = np.interp(0.5, np.cumsum(helium), _LOG_FACTORS + _BIN / 2)
-        density = np.exp(self._follow_density(evidence))
-        measured = Shift(round(float(np.exp(median)), 2), round(float(density), 1))
+        measured = Shift(round(float(np.exp(median)), 2), round(density, 1))
         given = self._prior.shift
         if given and given.factor >= LEAST_HELIUM and not self._prior.is_contradicted_by(measured):
             return replace(given, factor=measured.factor)
         return measured
 
-    def _follow_density(self, evidence: Evidence) -> float:
+    def _follow_density(self, evidence: Evidence, helium: float) -> float:
+        """A mean over the latest frames that were in helium."""
         heard = float(np.clip(evidence.log_density(), *np.log(_DENSITY_RANGE)))
-        before = heard if self._log_density is None else self._log_density
-        weight = float(evidence.weights.sum())
-        self._log_density = before + (heard - before) * weight / (weight + _DENSITY_MEMORY_FRAMES)
-        return self._log_density
+        frames = self._frames + (new := helium * float(evidence.weights.sum()) + 1e-6)
+        self._log_density += (heard - self._log_density) * new / frames
+        self._frames = min(frames, _DENSITY_MEMORY_FRAMES)
+        return float(np.exp(self._log_density))
 
 
 def turns(evidence: Evidence) -> list[int]:

@@ -1,5 +1,6 @@
 """Guards against the two ways in which Whisper writes what nobody said: loops and inventions."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -20,18 +21,20 @@ _CREDITS = re.compile(
 )
 
 
+def too_many_tokens(duration: Seconds) -> int:
+    """More than anyone says in `duration`. Decoding that gets this far is in a loop."""
+    return min(math.ceil(_TOKENS_PER_SECOND * duration + 8), _BUDGETS[-1])
+
+
 def token_budget(duration: Seconds) -> int:
-    """More tokens than anyone says in `duration`. Decoding that gets this far is in a loop."""
-    # Few sizes, so that most rows of a batch share one.
-    return next(
-        (size for size in _BUDGETS if size >= _TOKENS_PER_SECOND * duration + 8), _BUDGETS[-1]
-    )
+    """Where decoding stops. There are few sizes, so that most rows of a batch share one."""
+    return next(size for size in _BUDGETS if size >= too_many_tokens(duration))
 
 
 def find_loop(tokens: Sequence[int]) -> slice | None:
     """The first turn of the repetition that fills most of the end of `tokens`.
 
-    Ask this only of text that ran out its budget: a repetition that ends by itself was spoken.
+    Ask this only of text with too many tokens: a repetition that fits its time was spoken.
     """
     loop, longest = None, 0
     for period in range(1, len(tokens) // 2 + 1):

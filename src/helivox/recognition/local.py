@@ -1,6 +1,6 @@
 """A recogniser in this process: requests from any thread, gathered into batches."""
 
-import heapq
+import bisect
 import itertools
 import math
 import threading
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
@@ -31,13 +32,19 @@ class _Job:
     model: Future[Whisper] = field(compare=False)
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
 
+    @cached_property
+    def kind(self) -> tuple[Future[Whisper], int | None]:
+        """Only jobs of one kind gain from being decoded together. The model must have loaded."""
+        failed = self.model.exception()
+        return self.model, None if failed else self.model.result().window(self.request.samples)
+
 
 def _no_adapters(version: str) -> Lora:
     raise BadInput(f"this recogniser has no registry in which to find adapter {version}")
 
 
 class LocalRecogniser:
-    """No request waits for company: a batch is whatever queued up during the one before."""
+    """No request waits for company: a batch is the next in line, and those like it that wait."""
 
     def __init__(self, models: Models, first: str | None = STARTER) -> None:
         """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
@@ -93,7 +100,7 @@ class LocalRecogniser:
         with self._changed:
             if self._closed:
                 job.answer.cancel()
-            heapq.heappush(self._waiting, job)
+            bisect.insort(self._waiting, job)
             self._changed.notify()
 
     def close(self) -> None:
@@ -119,10 +126,11 @@ class LocalRecogniser:
                 if self._closed:
                     return
                 share = min(MAX_BATCH, math.ceil(len(self._waiting) / len(self._workers)))
-                jobs = [heapq.heappop(self._waiting) for _ in range(share)]
-            jobs = [job for job in jobs if _begin(job)]
-            for model in dict.fromkeys(job.model for job in jobs):
-                self._answer([job for job in jobs if job.model is model])
+                alike = (job for job in self._waiting if job.kind == self._waiting[0].kind)
+                for job in (jobs := list(itertools.islice(alike, share))):
+                    self._waiting.remove(job)
+            if jobs := [job for job in jobs if _begin(job)]:
+                self._answer(jobs)
 
     def _answer(self, jobs: list[_Job]) -> None:
         try:

@@ -23,6 +23,9 @@ MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
 _PRIORS = {"en": 1.0, "zh": 5.0}  # the stock model takes unclear Mandarin for English
+_STARTER_MANDARIN = (1.5, 3.5), (-1.3, 1.5)
+"""Seconds, and the log of Mandarin's prior there. Most words that the starter adapters learnt from
+were Mandarin, and most sentences English, so they lean that way with a new voice."""
 _TAUGHT_NO_SPEECH = 2.0  # a starter adapter has learnt noise, and seldom takes a voice for it
 FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 
@@ -70,12 +73,12 @@ class Whisper:
             raise BadInput(f"{self.engine.name} does not know the language {language}")
         return tokenizer
 
+    def window(self, samples: Samples) -> int:
+        return window_for(len(samples) / SPEECH_RATE, self._windows)
+
     def encode(self, utterances: Sequence[Samples]) -> list[Any]:
-        features = []
-        for samples in utterances:
-            window = window_for(len(samples) / SPEECH_RATE, self._windows)
-            features.append(log_mel(levelled(samples), self.engine.mel_bands, window))
-        return self.engine.encode(features)
+        bands = self.engine.mel_bands
+        return self.engine.encode([log_mel(levelled(u), bands, self.window(u)) for u in utterances])
 
     def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
         for request in requests:
@@ -119,14 +122,17 @@ class Whisper:
     def _row(self, request: Request, encoded: Any) -> _Row:
         language, confidence = request.language or "en", 1.0
         if request.language is None and self.engine.multilingual:
-            language, confidence = self._detect_language(encoded)
+            language, confidence = self._detect_language(request, encoded)
         tokenizer = self.tokenizer(language)
         hints = hint_tokens(tokenizer, request.vocabulary)
         prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
         return _Row(request, encoded, language, confidence, tokenizer, prompt)
 
-    def _detect_language(self, encoded: Any) -> tuple[str, float]:
-        priors = dict.fromkeys([*_PRIORS, *self._languages], 1.0) if self._languages else _PRIORS
+    def _detect_language(self, request: Request, encoded: Any) -> tuple[str, float]:
+        priors = _PRIORS
+        if self._languages:
+            mandarin = 10 ** np.interp(len(request.samples) / SPEECH_RATE, *_STARTER_MANDARIN)
+            priors = dict.fromkeys(["en", *self._languages], 1.0) | {"zh": float(mandarin)}
         odds = {
             code: probability * priors.get(code, FOREIGN_PRIOR)
             for code, probability in self.engine.language_probabilities(encoded).items()
@@ -136,7 +142,7 @@ class Whisper:
 
     def _hypothesis(self, row: _Row, generation: Generation) -> Hypothesis:
         tokens = [token for token in generation.tokens if token < row.tokenizer.eot]
-        ran_on = row.request.guards and len(generation.tokens) >= row.budget
+        ran_on = row.request.guards and len(tokens) >= guards.too_many_tokens(row.duration)
         loop = guards.find_loop(tokens) if ran_on else None
         words = self._words(row, tokens[: loop.stop] if loop else tokens, loop)
         text = "".join(word.text for word in words).strip()

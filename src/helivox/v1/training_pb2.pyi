@@ -211,6 +211,7 @@ class JobSpec(_message.Message):
     NO_OVERSAMPLING_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     FROM_STOCK_FIELD_NUMBER: _builtins.int
+    SHARE_KEPT_FIELD_NUMBER: _builtins.int
     corpus: _builtins.str
     recipe: _builtins.str
     """"tuned" (the default), "prl-das", "starter", or "calibrate", which trains nothing."""
@@ -232,6 +233,8 @@ class JobSpec(_message.Message):
     """1337 if not set."""
     from_stock: _builtins.bool
     """Start "tuned" from the stock model, not from its starter adapter."""
+    share_kept: _builtins.float
+    """How much of the change to the weights is kept, up to 1. If not set, the recipe's."""
     @_builtins.property
     def learning_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The best on the dev rows is kept. If empty, the recipe's."""
@@ -252,10 +255,11 @@ class JobSpec(_message.Message):
         no_oversampling: _builtins.bool = ...,
         seed: _builtins.int | None = ...,
         from_stock: _builtins.bool = ...,
+        share_kept: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_speed", b"_speed", "front_end", b"front_end", "max_examples", b"max_examples", "model", b"model", "recipe", b"recipe", "seed", b"seed", "speed", b"speed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_share_kept", b"_share_kept", "_speed", b"_speed", "front_end", b"front_end", "max_examples", b"max_examples", "model", b"model", "recipe", b"recipe", "seed", b"seed", "share_kept", b"share_kept", "speed", b"speed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_speed", b"_speed", "corpus", b"corpus", "from_stock", b"from_stock", "front_end", b"front_end", "learning_rates", b"learning_rates", "loso", b"loso", "max_examples", b"max_examples", "model", b"model", "no_air", b"no_air", "no_oversampling", b"no_oversampling", "recipe", b"recipe", "seed", b"seed", "speed", b"speed", "sweep_speed", b"sweep_speed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_front_end", b"_front_end", "_max_examples", b"_max_examples", "_model", b"_model", "_recipe", b"_recipe", "_seed", b"_seed", "_share_kept", b"_share_kept", "_speed", b"_speed", "corpus", b"corpus", "from_stock", b"from_stock", "front_end", b"front_end", "learning_rates", b"learning_rates", "loso", b"loso", "max_examples", b"max_examples", "model", b"model", "no_air", b"no_air", "no_oversampling", b"no_oversampling", "recipe", b"recipe", "seed", b"seed", "share_kept", b"share_kept", "speed", b"speed", "sweep_speed", b"sweep_speed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__front_end: _TypeAlias = _typing.Literal["front_end"]  # noqa: Y015
     _WhichOneofArgType__front_end: _TypeAlias = _typing.Literal["_front_end", b"_front_end"]  # noqa: Y015
@@ -267,6 +271,8 @@ class JobSpec(_message.Message):
     _WhichOneofArgType__recipe: _TypeAlias = _typing.Literal["_recipe", b"_recipe"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    _WhichOneofReturnType__share_kept: _TypeAlias = _typing.Literal["share_kept"]  # noqa: Y015
+    _WhichOneofArgType__share_kept: _TypeAlias = _typing.Literal["_share_kept", b"_share_kept"]  # noqa: Y015
     _WhichOneofReturnType__speed: _TypeAlias = _typing.Literal["speed"]  # noqa: Y015
     _WhichOneofArgType__speed: _TypeAlias = _typing.Literal["_speed", b"_speed"]  # noqa: Y015
     @_typing.overload
@@ -279,6 +285,8 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__recipe) -> _WhichOneofReturnType__recipe | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__share_kept) -> _WhichOneofReturnType__share_kept | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__speed) -> _WhichOneofReturnType__speed | None: ...
 
