@@ -68,7 +68,7 @@ def _demo(settings: "Settings") -> None:
     text = Format(DIVE_200M.name, name_file=False, name_channel=False)
     try:
         with Client(server, settings.key, tls_ca=settings.tls_ca or settings.tls_cert) as client:
-            for event in client.transcribe(DIVE_200M, Condition(depth_m=200, language="en")):
+            for event in client.transcribe(DIVE_200M, Condition()):
                 if isinstance(event, Segment):
                     console.result(text.render(event))
     except HelivoxError as error:

@@ -75,12 +75,10 @@ def train(
 
     if detach and local:
         raise BadInput("a job with --local runs only as long as the command, so it cannot detach")
-    if recipe == STARTER and depth is None:
-        depth = 0
     given = opt.condition(depth, o2, n2, shift, language=language)
     with trainer.connect(local, server, tls, model) as client:
         spec = JobSpec(
-            trainer.upload(client, manifest, encoding, given),
+            trainer.upload(client, manifest, encoding, given, in_air=recipe == STARTER),
             recipe,
             opt.model_name(model),
             loso,

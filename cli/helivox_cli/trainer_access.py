@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -74,12 +75,19 @@ def naming(manifest: Path) -> Iterator[None]:
 
 
 def upload(
-    client: "TrainingClient", manifest: Path, encoding: str | None, given: "Condition"
+    client: "TrainingClient",
+    manifest: Path,
+    encoding: str | None,
+    given: "Condition",
+    in_air: bool = False,
 ) -> str:
+    """With `in_air`, so is every row of which nothing else is known."""
     from helivox.evaluation import completed
     from helivox.manifest import read_manifest
 
     rows = [completed(row, given) for row in read_manifest(manifest, encoding)]
+    if in_air:
+        rows = [r if r.depth_m or r.shift or r.domain else replace(r, depth_m=0) for r in rows]
     with naming(manifest), console.progress() as bar:
         task = bar.add_task("Uploading", total=len(rows))
         return client.upload(rows, lambda: bar.advance(task))

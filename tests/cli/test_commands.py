@@ -71,7 +71,7 @@ def test_each_bad_file_gets_one_line_and_the_others_still_run(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ([], "Give --depth"),
+        (["--o2", 2], "Give --depth"),
         (["--depth", 100, "--o2", 80, "--n2", 80], "impossible gas"),
         (["--depth", 200, "--format", "doc"], "text, jsonl, srt, vtt"),
         (["--depth", 200, "--format", "srt", DIVE_200M], "one recording"),
@@ -106,10 +106,10 @@ def test_a_terminal_gets_a_progress_bar_and_the_results_stay_clean():
 def test_simulated_and_then_unscrambled_speech_is_understood_as_air(tmp_path):
     helium, clear = tmp_path / "helium.flac", tmp_path / "clear.wav"
     assert helivox("simulate", sample_path("dive-air"), helium, "--depth", 150).returncode == 0
-    assert helivox("unscramble", helium, clear, "--depth", 150).returncode == 0
+    assert helivox("unscramble", helium, clear).returncode == 0
     assert read_audio(clear)[0].shape == (1, len(sample("dive-air")))
-    assert cer(DIVE, helivox("transcribe", clear, "--depth", 0).stdout) < 5
-    assert cer(DIVE, helivox("transcribe", helium, "--depth", 0).stdout) > 30
+    assert cer(DIVE, helivox("transcribe", clear, "--shift", 1).stdout) < 5
+    assert cer(DIVE, helivox("transcribe", helium, "--shift", 1).stdout) > 30
 
 
 def test_unscramble_leaves_an_air_channel_alone_and_resampling_stretches(tmp_path):
@@ -179,11 +179,16 @@ def test_evaluate_scores_the_bundled_manifest():
 
 def test_evaluate_reports_a_missing_file_by_line_and_scores_the_rest(tmp_path):
     (manifest := tmp_path / "m.csv").write_text(f"audio;text\ngone.wav;go\n{DIVE_200M};{DIVE}\n")
-    assert "line 2: at what depth" in helivox("evaluate", manifest).stderr
-    done = helivox("evaluate", manifest, "--depth", 200, "--json")
+    assert "line 2: at what depth" in helivox("evaluate", manifest, "--o2", 2).stderr
+    done = helivox("evaluate", manifest, "--json")
     assert (done.returncode, json.loads(done.stdout)["rows"]) == (1, 1)
     assert "line 2" in done.stderr
     assert "no such file" in done.stderr
+
+
+def test_evaluate_takes_the_gas_from_a_flag_and_the_depth_from_the_rows(tmp_path):
+    (manifest := tmp_path / "m.csv").write_text(f"audio;text;depth_m\n{DIVE_200M};{DIVE};200\n")
+    assert json.loads(helivox("evaluate", manifest, "--o2", 2, "--json").stdout)["cer"] < 5
 
 
 def test_help_loads_nothing_heavy():

@@ -189,7 +189,7 @@ def test_cancelling_in_the_middle_of_a_batch_hangs_nothing(client):
 def test_bad_requests_are_invalid_arguments_that_name_the_cause(stub, client, tmp_path):
     audio, gas = DIVE_200M.read_bytes(), pb.DiveCondition(depth_m=100, o2_pct=60, n2_pct=60)
     for config, content, cause in [
-        (pb.RecognitionConfig(), audio, "what depth"),
+        (pb.RecognitionConfig(condition=pb.DiveCondition(o2_pct=2)), audio, "what depth"),
         (pb.RecognitionConfig(condition=gas), audio, "impossible gas"),
         (pb.RecognitionConfig(condition=CONFIG.condition, language_code="xx"), audio, "language"),
         (pb.RecognitionConfig(condition=CONFIG.condition, model="large"), audio, "runs openai"),
@@ -223,7 +223,7 @@ def test_grpcurl_needs_nothing_but_the_address(stack):
     service = "helivox.v1.SpeechService"
     assert grpcurl("grpc.health.v1.Health/Check", {"service": service}) == {"status": "SERVING"}
     content = base64.b64encode(sample_path("stop-300m").read_bytes()).decode()
-    body = {"config": {"condition": {"depth_m": 300}}, "content": content}
+    body = {"content": content}
     (result,) = grpcurl(f"{service}/Recognize", body)["results"]
     assert result["alternatives"][0]["transcript"].startswith("Stop")
 

@@ -11,7 +11,7 @@ import pytest
 
 from helivox.manifest import read_manifest
 from helivox_cli.stack import free_port
-from tests.support import RATE, helivox, noise, sample_path, save
+from tests.support import RATE, helivox, noise, save
 from tests.trainer.support import make_corpus, peft_adapter
 
 DIVE = "--depth", 100, "--o2", 21, "--language", "en"
@@ -152,12 +152,13 @@ def test_import_promote_roll_back_and_export(run, manifest, tmp_path):
     assert "--manifest" in adapters("promote", version).stderr
     assert "is worse" in adapters("promote", version, "--manifest", manifest).stderr
     assert adapters("promote", version, "--force").stdout == f"{version} is live in en-100m-21o2\n"
-    transcribe = "transcribe", sample_path("mayday-100m"), *DIVE, "--format", "jsonl"
+    transcribe = "transcribe", read_manifest(manifest)[2].audio, *DIVE, "--format", "jsonl"
     assert json.loads(run(*transcribe).stdout)["adapter"] == version
     assert (
-        adapters("rollback", "en-100m-21o2").stdout == "The stock model is live in en-100m-21o2\n"
+        adapters("rollback", "en-100m-21o2").stdout
+        == "No adapter of yours is live in en-100m-21o2\n"
     )
-    assert json.loads(run(*transcribe).stdout)["adapter"] is None
+    assert json.loads(run(*transcribe).stdout)["adapter"].startswith("starter")
 
     adapters("export", version, exported := tmp_path / "exported")
     assert adapters("import", exported, data_dir=tmp_path / "other").stdout.strip() == version

@@ -10,6 +10,7 @@ from helivox.errors import BadInput
 from helivox.manifest import Row
 from helivox.recognition.contract import Hypothesis
 from helivox.recognition.lora import CONFIG, WEIGHTS
+from helivox.recognition.starters import STARTER
 from helivox.registry import Adapter
 from helivox.routing import route
 from helivox.training import BadRows
@@ -23,12 +24,12 @@ DIVE = Condition(100, language="en")
 
 
 class Bench:
-    """Each adapter writes the text that it was made with, and the stock model writes "a"."""
+    """Each adapter writes the text that it was made with, and the starter writes "a"."""
 
     model = MODEL
 
     def __init__(self, folder):
-        self.folder, self.texts = folder, {None: "a"}
+        self.folder, self.texts = folder, {STARTER: "a"}
         self.curator, self.corpora = Curator(folder, MODEL), Corpora(folder)
 
     def upload(self, *rows):

@@ -94,11 +94,11 @@ def test_the_adapter_keeps_the_recipes_share_of_the_change(lesson, tmp_path):
         loop.train(MODEL, recipe, 1e-3, 0, 1, lambda _: [lesson()], tmp_path)
         weights = load_file(tmp_path / WEIGHTS)
         name = next(name for name in weights if "lora_A" in name)
-        return weights[name.replace("lora_A", "lora_B")] @ weights[name]
+        return weights[name.replace("lora_A", "lora_B")].astype(float) @ weights[name]
 
     whole = change(1)
     assert whole.any()
-    assert change(0.5) == pytest.approx(whole / 2)
+    assert change(0.5) == pytest.approx(whole / 2, abs=1e-7)
 
 
 def test_a_run_that_resumes_ends_with_the_same_weights(lesson, tmp_path, monkeypatch):

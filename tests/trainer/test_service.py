@@ -13,9 +13,10 @@ from helivox.client import Client
 from helivox.collecting import collect
 from helivox.condition import Condition
 from helivox.errors import BadInput
+from helivox.recognition.starters import starter_for
 from helivox.training import JobSpec
 from helivox.training_client import TrainingClient
-from tests.support import HELIVOX, Up, environment, segments, wait_until
+from tests.support import HELIVOX, MODEL, Up, environment, segments, wait_until
 from tests.trainer.support import make_corpus
 
 DIVE = Condition(100, 21, language="en")
@@ -39,7 +40,7 @@ def trainer(stack):
 
 
 def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, trainer, rows):
-    spec = JobSpec(trainer.upload(rows), max_examples=160, front_end="envelope")
+    spec = JobSpec(trainer.upload(rows), max_examples=320, front_end="envelope")
     job = trainer.submit(spec)
     assert trainer.submit(replace(spec, corpus=trainer.upload(rows))).id == job.id
 
@@ -56,7 +57,7 @@ def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, t
     assert any(update.seconds_left for update in before)
     assert [adapter.version for adapter in trainer.adapters()] == [done.adapter]
 
-    answers, stop = [], threading.Event()
+    answers, stop, starter = [], threading.Event(), starter_for(MODEL).version
     cold_water = next(row.audio for row in rows if row.domain == "heliox" and "Over" in row.text)
 
     def call_until_stopped():
@@ -70,18 +71,18 @@ def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, t
     with ThreadPoolExecutor() as threads:
         traffic = threads.submit(call_until_stopped)
         try:
-            heard(None)
+            heard(starter)
             promotion = trainer.promote(done.adapter)
             heard(done.adapter)
             trainer.roll_back(promotion.condition.name)
-            heard(None)
+            heard(starter)
         finally:
             stop.set()
         traffic.result()
     assert promotion.rows == 1
     assert promotion.candidate_cer <= promotion.incumbent_cer
     taught = {(answer.adapter, answer.text.endswith("Over.")) for answer in answers}
-    assert taught == {(None, False), (done.adapter, True)}
+    assert taught == {(starter, False), (done.adapter, True)}
 
 
 def test_loso_folds_spread_over_the_workers_and_outlast_redis(stack, trainer, rows, tmp_path):
@@ -103,7 +104,8 @@ def test_loso_folds_spread_over_the_workers_and_outlast_redis(stack, trainer, ro
     trainer.download_report(job.id, tmp_path)
     report = json.loads((tmp_path / "report.json").read_text())
     assert [task["left_out"] for task in report["tasks"].values()] == ["anchor", "buoy", None]
-    adapted = report["protocols"]["served"][2]
+    starter, adapted = report["protocols"]["served"][2:4]
+    assert (starter["stage"], adapted["stage"]) == ("starter", "adapted")
     assert {name: totals["rows"] for name, totals in adapted["by_speaker"].items()} == {
         "anchor": 4,
         "buoy": 4,

@@ -5,7 +5,7 @@ import pytest
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.training import BadRows, JobSpec
-from helivox_trainer.learning.examples import count_steps, plan, trained_windows
+from helivox_trainer.learning.examples import count, plan, trained_windows
 from helivox_trainer.recipes import RECIPES, check_corpus, recipe_for
 from helivox_trainer.splits import split
 from tests.trainer.support import clips
@@ -15,6 +15,10 @@ PAPER = JobSpec(recipe="prl-das")
 
 def pairs(part):
     return {(clip.row.speaker, clip.row.pair) for clip in part}
+
+
+def steps(train, recipe, most):
+    return recipe.steps_for(count(train, recipe, most))
 
 
 def test_loso_tests_one_speaker_and_splits_the_others_nine_to_one_by_pair():
@@ -71,9 +75,9 @@ def test_an_impossible_spec_is_refused(spec):
 
 def test_the_papers_recipe_repeats_sentences_and_resamples_only_heliox():
     corpus, recipe = clips("a", 8) + clips("b", 8, kind="word"), recipe_for(PAPER)
-    steps = count_steps(corpus, recipe, None)
-    assert steps == 3 * (16 * 5 + 16) / 16
-    examples = plan(corpus, recipe.front_end, recipe, 16 * steps, seed=1)
+    planned = steps(corpus, recipe, None)
+    assert planned == 3 * (16 * 5 + 16) / 16
+    examples = plan(corpus, recipe.front_end, recipe, 16 * planned, seed=1)
     for clip in corpus:
         own = [example for example in examples if example.clips == (clip,)]
         assert len(own) == (15 if clip.row.kind == "sentence" else 3)
@@ -81,7 +85,7 @@ def test_the_papers_recipe_repeats_sentences_and_resamples_only_heliox():
     assert trained_windows(examples, recipe) == (30,)
 
     ablated = recipe_for(replace(PAPER, no_air=True, no_oversampling=True))
-    assert count_steps(corpus, ablated, None) == 3
+    assert steps(corpus, ablated, None) == 3
     assert all(one.clips[0].is_heliox for one in plan(corpus, recipe.front_end, ablated, 48, 1))
 
 
