@@ -26,12 +26,14 @@ class CTranslate2Engine:
         cores = threads or len(os.sched_getaffinity(0))
         # The decoder gains little from threads, so a second worker encodes in the meantime.
         self.workers = max(min(cores, 2), cores // _THREADS_PER_WORKER)
+        # On short windows the decoder is most of the work, and workers that share cores slow it.
+        own = cores // self.workers if lora and len(lora.windows) > 1 else cores
         try:
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             self._model = ctranslate2.models.Whisper(
                 str(folder),
                 compute_type="int8",
-                intra_threads=min(cores, _THREADS_PER_WORKER),
+                intra_threads=min(own, _THREADS_PER_WORKER),
                 inter_threads=self.workers,
             )
         except Exception as error:  # tokenizers raises nothing narrower
