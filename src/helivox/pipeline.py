@@ -22,7 +22,7 @@ from helivox.registry import Registry
 from helivox.routing import Router, Routes
 from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
 
-_UTTERANCES_AHEAD = 24  # enough to fill batches; it is what keeps memory flat
+_UTTERANCES_AHEAD = 32  # enough to fill batches; it is what keeps memory flat
 _SURE_OF_LANGUAGE = 0.9
 _WORTH_A_NOTICE: Seconds = 2.0
 _DETECTOR_LAG: Seconds = 0.1

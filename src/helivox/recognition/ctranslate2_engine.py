@@ -47,9 +47,9 @@ class CTranslate2Engine:
         # One at a time: on a CPU a batch is slower here, and takes far more memory.
         return [np.array(self._model.encode(_batch([one])))[0] for one in features]
 
-    def language_probabilities(self, encoded: Array) -> dict[str, float]:
-        (ranked,) = self._model.detect_language(_batch([encoded]))
-        return {token.strip("<|>"): probability for token, probability in ranked}
+    def language_probabilities(self, encoded: Sequence[Array]) -> list[dict[str, float]]:
+        rows = self._model.detect_language(_batch(encoded))
+        return [{token.strip("<|>"): probability for token, probability in row} for row in rows]
 
     def generate(
         self,

@@ -39,7 +39,8 @@ class Engine(Protocol[Encoded]):
 
     def encode(self, features: Sequence[NDArray[np.float32]]) -> list[Encoded]: ...
 
-    def language_probabilities(self, encoded: Encoded) -> dict[str, float]: ...
+    def language_probabilities(self, encoded: Sequence[Encoded]) -> list[dict[str, float]]:
+        """For a batch with one length of window."""
 
     def generate(
         self,

@@ -1,17 +1,26 @@
-"""Language codes as people give them, and the script that Chinese is written in."""
+"""Language codes as people give them, their priors, and the script that Chinese is written in."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import opencc
 from faster_whisper.tokenizer import _LANGUAGE_CODES
 
+from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 
 _ALIASES = {"cmn": "zh", "chinese": "zh", "mandarin": "zh", "english": "en", "nb": "no"}
 _TRADITIONAL = {"hant", "tw", "hk", "mo"}
 TRADITIONAL_CHINESE = "zh-Hant"
+
+FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
+_STOCK_MANDARIN = 5.0  # the stock model takes unclear Mandarin for English
+_STARTER_MANDARIN = (1.5, 3.5), (-1.3, 1.5)
+"""Seconds, and the log of Mandarin's prior there. Most words that the starter adapters learnt from
+were Mandarin, and most sentences English, so they lean that way with a new voice."""
 
 
 def parse_language(tag: str) -> str:
@@ -23,6 +32,17 @@ def parse_language(tag: str) -> str:
     if code == "zh" and "hans" not in details and _TRADITIONAL.intersection(details):
         return TRADITIONAL_CHINESE
     return code
+
+
+def likeliest(
+    heard: Mapping[str, float], learnt: Sequence[str], duration: Seconds
+) -> tuple[str, float]:
+    """A language and its probability, from those of a model whose adapter has `learnt` some."""
+    mandarin = 10 ** float(np.interp(duration, *_STARTER_MANDARIN)) if learnt else _STOCK_MANDARIN
+    priors = dict.fromkeys(["en", *learnt], 1.0) | {"zh": mandarin}
+    odds = {code: chance * priors.get(code, FOREIGN_PRIOR) for code, chance in heard.items()}
+    language = max(odds, key=odds.__getitem__)
+    return language, odds[language] / sum(odds.values())
 
 
 @cache

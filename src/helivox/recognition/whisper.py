@@ -1,7 +1,7 @@
 """Recognition above the engine: features, language, prompts, guards and word times."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,19 +15,14 @@ from helivox.recognition.checkpoints import model_name
 from helivox.recognition.contract import WINDOW, Hypothesis, Request, Word
 from helivox.recognition.engine import Engine, Generation
 from helivox.recognition.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
-from helivox.recognition.languages import in_script, simplified
+from helivox.recognition.languages import in_script, likeliest, simplified
 from helivox.recognition.lora import Lora
 
 DEFAULT_BEAM = 5
 MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
-_PRIORS = {"en": 1.0, "zh": 5.0}  # the stock model takes unclear Mandarin for English
-_STARTER_MANDARIN = (1.5, 3.5), (-1.3, 1.5)
-"""Seconds, and the log of Mandarin's prior there. Most words that the starter adapters learnt from
-were Mandarin, and most sentences English, so they lean that way with a new voice."""
 _TAUGHT_NO_SPEECH = 2.0  # a starter adapter has learnt noise, and seldom takes a voice for it
-FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 
 
 @dataclass(frozen=True)
@@ -84,8 +79,7 @@ class Whisper:
         for request in requests:
             self._check(request)
         own = [request for request in requests if self._knows(request.language)]
-        rows = list(map(self._row, own, self.encode([request.samples for request in own])))
-        rows = [row for row in rows if self._knows(row.language)]
+        rows = [row for row in self._rows(own) if self._knows(row.language)]
 
         # An engine needs prompts of one length, and windows of one length, in a batch.
         groups: dict[tuple[int, int], list[_Row]] = defaultdict(list)
@@ -119,26 +113,23 @@ class Whisper:
         if not np.isfinite(request.samples).all():
             raise BadInput("the audio holds NaN or infinite samples")
 
-    def _row(self, request: Request, encoded: Any) -> _Row:
-        language, confidence = request.language or "en", 1.0
-        if request.language is None and self.engine.multilingual:
-            language, confidence = self._detect_language(request, encoded)
-        tokenizer = self.tokenizer(language)
-        hints = hint_tokens(tokenizer, request.vocabulary)
-        prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
-        return _Row(request, encoded, language, confidence, tokenizer, prompt)
-
-    def _detect_language(self, request: Request, encoded: Any) -> tuple[str, float]:
-        priors = _PRIORS
-        if self._languages:
-            mandarin = 10 ** np.interp(len(request.samples) / SPEECH_RATE, *_STARTER_MANDARIN)
-            priors = dict.fromkeys(["en", *self._languages], 1.0) | {"zh": float(mandarin)}
-        odds = {
-            code: probability * priors.get(code, FOREIGN_PRIOR)
-            for code, probability in self.engine.language_probabilities(encoded).items()
-        }
-        language = max(odds, key=odds.__getitem__)
-        return language, odds[language] / sum(odds.values())
+    def _rows(self, requests: Sequence[Request]) -> Iterator[_Row]:
+        encoded = dict(zip(requests, self.encode([r.samples for r in requests]), strict=True))
+        unknown = [r for r in requests if r.language is None and self.engine.multilingual]
+        heard: dict[Request, dict[str, float]] = {}
+        for length in {len(encoded[request]) for request in unknown}:
+            alike = [request for request in unknown if len(encoded[request]) == length]
+            found = self.engine.language_probabilities([encoded[request] for request in alike])
+            heard.update(zip(alike, found, strict=True))
+        for request in requests:
+            language, confidence = request.language or "en", 1.0
+            if request in heard:
+                duration = len(request.samples) / SPEECH_RATE
+                language, confidence = likeliest(heard[request], self._languages, duration)
+            tokenizer = self.tokenizer(language)
+            hints = hint_tokens(tokenizer, request.vocabulary)
+            prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]
+            yield _Row(request, encoded[request], language, confidence, tokenizer, prompt)
 
     def _hypothesis(self, row: _Row, generation: Generation) -> Hypothesis:
         tokens = [token for token in generation.tokens if token < row.tokenizer.eot]

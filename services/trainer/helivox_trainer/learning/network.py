@@ -16,8 +16,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import WhisperForConditionalGeneration
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
+from helivox.recognition.languages import FOREIGN_PRIOR
 from helivox.recognition.pretrained import local_first
-from helivox.recognition.whisper import FOREIGN_PRIOR, hint_tokens
+from helivox.recognition.whisper import hint_tokens
 from helivox_trainer.recipes import Recipe
 
 IGNORED = -100
