@@ -1,5 +1,6 @@
 """Language codes as people give them, their priors, and the script that Chinese is written in."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -18,9 +19,12 @@ TRADITIONAL_CHINESE = "zh-Hant"
 
 FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
 _STOCK_MANDARIN = 5.0  # the stock model takes unclear Mandarin for English
-_STARTER_MANDARIN = (1.5, 3.5), (-1.3, 1.5)
-"""Seconds, and the log of Mandarin's prior there. Most words that the starter adapters learnt from
-were Mandarin, and most sentences English, so they lean that way with a new voice."""
+
+# A starter adapter's priors run from those of a word to those of a sentence. They undo its leanings
+# with a new voice: most words that it learnt from were Mandarin, most sentences English, and none
+# anything else.
+_WORD_AND_SENTENCE: tuple[Seconds, Seconds] = 1.5, 3.5
+_STARTER_PRIORS = {"mandarin": (0.05, 30.0), "foreign": (FOREIGN_PRIOR, 1.0)}
 
 
 def parse_language(tag: str) -> str:
@@ -38,9 +42,14 @@ def likeliest(
     heard: Mapping[str, float], learnt: Sequence[str], duration: Seconds
 ) -> tuple[str, float]:
     """A language and its probability, from those of a model whose adapter has `learnt` some."""
-    mandarin = 10 ** float(np.interp(duration, *_STARTER_MANDARIN)) if learnt else _STOCK_MANDARIN
+    mandarin, foreign = _STOCK_MANDARIN, FOREIGN_PRIOR
+    if learnt:
+        logs = (
+            np.interp(duration, _WORD_AND_SENTENCE, np.log(p)) for p in _STARTER_PRIORS.values()
+        )
+        mandarin, foreign = map(math.exp, logs)
     priors = dict.fromkeys(["en", *learnt], 1.0) | {"zh": mandarin}
-    odds = {code: chance * priors.get(code, FOREIGN_PRIOR) for code, chance in heard.items()}
+    odds = {code: chance * priors.get(code, foreign) for code, chance in heard.items()}
     language = max(odds, key=odds.__getitem__)
     return language, odds[language] / sum(odds.values())
 
