@@ -1,6 +1,7 @@
 """Clear audio and transcripts from helium speech."""
 
 import os
+import sys
 
 # These libraries read their settings as they load, which may be at any import below this one.
 
@@ -13,4 +14,7 @@ os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 # NumPy's matrices here are small, and idle BLAS threads spin on the cores that Whisper needs.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+if os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1" and "numpy" in sys.modules:
+    from threadpoolctl import ThreadpoolController
+
+    ThreadpoolController().select(internal_api="openblas").limit(limits=1)

@@ -191,6 +191,12 @@ def test_evaluate_takes_the_gas_from_a_flag_and_the_depth_from_the_rows(tmp_path
     assert json.loads(helivox("evaluate", manifest, "--o2", 2, "--json").stdout)["cer"] < 5
 
 
+def test_numpy_keeps_to_one_thread_even_if_it_was_imported_first():
+    check = "import numpy, helivox, threadpoolctl as t; print(t.threadpool_info())"
+    env = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+    assert b"'num_threads': 1," in subprocess.check_output([sys.executable, "-c", check], env=env)
+
+
 def test_help_loads_nothing_heavy():
     check = "import sys, helivox_cli.main; print({'numpy', 'grpc', 'ray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
