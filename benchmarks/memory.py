@@ -11,6 +11,8 @@ from benchmarks.common import arguments, command, print_header, print_row
 from helivox.audio.decoding import read_audio
 from helivox.audio.encoding import write_audio
 
+STOCK = "--depth", 200, "--shift", 2.75, "--adapter", "none"
+
 
 def main() -> None:
     args = arguments(__doc__).parse_args()
@@ -20,7 +22,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path, repeats = Path(folder, "long.flac"), round(minutes * 60 * rate / audio.shape[1])
             write_audio(path, itertools.repeat(audio[:1], repeats), rate, channels=1)
-            transcribe = command("transcribe", path, "--model", args.model)
+            transcribe = command("transcribe", path, "--model", args.model, *STOCK)
             start = time.perf_counter()
             with subprocess.Popen(transcribe, stdout=subprocess.PIPE) as process:
                 segments = sum(1 for _ in process.stdout)
