@@ -191,7 +191,8 @@ class AudioReader:
                         yield silence(min(left, self.rate), self.channels)
             is_ready = self.channels == 1 and frame.format.name == "fltp"  # as lossy codecs give it
             for ready in [frame] if is_ready else to_float.resample(frame):
-                floats = np.frombuffer(ready.planes[0], np.float32, ready.samples * self.channels)
+                plane: Any = ready.planes[0]  # a buffer, which its stub does not say
+                floats = np.frombuffer(plane, np.float32, ready.samples * self.channels)
                 yield floats.reshape(-1, self.channels)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
