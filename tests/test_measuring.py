@@ -124,7 +124,7 @@ def test_air_under_pressure_keeps_the_density_that_was_given():
 
 
 @pytest.mark.parametrize(
-    ("audio", "depth_m", "said"), [(AIR, 200, "is in air"), (DEEP, 0, "has a shift of 2.")]
+    ("audio", "depth_m", "said"), [(AIR, 200, "in air or"), (DEEP, 0, "has a shift of 2.")]
 )
 def test_the_voice_wins_over_a_wrong_depth_with_one_notice(pipeline, audio, depth_m, said):
     events = list(pipeline.transcribe(audio.tobytes(), Condition(depth_m), FLOATS))

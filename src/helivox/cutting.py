@@ -11,7 +11,7 @@ import numpy as np
 from helivox.acoustics import estimator
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior, Tracker
+from helivox.acoustics.tracking import LEAST_HELIUM, Prior, Tracker
 from helivox.audio.samples import Samples, Seconds, to_samples
 from helivox.audio.segmenting import Span
 from helivox.errors import DamagedAudio
@@ -138,6 +138,12 @@ class Cutter:
                 heapq.heappush(self._ready, (part.speech_start, channel, utterance))
                 if part.certain and not heard.rival:
                     yield from self._remarks(row, utterance, heard.shift)
+                elif part.certain and (given := self._priors[row].shift):
+                    yield from self._once(
+                        f"{row} {given.factor >= LEAST_HELIUM}",
+                        f"channel {channel}: the voice at {part.speech_start:.1f} s may be in air "
+                        f"or in helium, whatever the depth says; the voice wins",
+                    )
 
     def _samples(self, span: Span) -> tuple[int, int]:
         return to_samples(span.start, self._rate), to_samples(span.end, self._rate)
