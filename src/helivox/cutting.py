@@ -123,7 +123,8 @@ class Cutter:
         for span in spans:
             end = self._history.length / self._rate  # the detector pads the last moment
             span = replace(span, end=min(span.end, end), speech_end=min(span.speech_end, end))
-            raw = self._history.between(*self._samples(span))
+            start, stop = self._samples(span)
+            raw = self._history.between(start, stop)
             if (original := _original(raw, row)) != row:
                 self._copies.add(row)
                 copy = f"channel {channel} repeats channel {self._channels[original]}"
@@ -131,32 +132,36 @@ class Cutter:
                 continue
             for part, heard in self._voices[row].of(span, raw[row]):
                 first, last = self._samples(part)
-                own = self._history.between(first, last)[row].copy()
+                own = raw[row, first - start : last - start].copy()
                 utterance = Utterance(
                     channel, first, part, own, self._rate, heard.shift, heard.rival
                 )
                 heapq.heappush(self._ready, (part.speech_start, channel, utterance))
-                if part.certain and not heard.rival:
-                    yield from self._remarks(row, utterance, heard.shift)
-                elif part.certain and (given := self._priors[row].shift):
-                    yield from self._once(
-                        f"{row} {given.factor >= LEAST_HELIUM}",
-                        f"channel {channel}: the voice at {part.speech_start:.1f} s may be in air "
-                        f"or in helium, whatever the depth says; the voice wins",
-                    )
+                if part.certain:
+                    yield from self._remarks(row, utterance)
 
     def _samples(self, span: Span) -> tuple[int, int]:
         return to_samples(span.start, self._rate), to_samples(span.end, self._rate)
 
-    def _remarks(self, row: int, utterance: Utterance, heard: Shift) -> Iterator[Notice]:
-        if (prior := self._priors[row]).shift and prior.is_contradicted_by(heard):
+    def _remarks(self, row: int, utterance: Utterance) -> Iterator[Notice]:
+        prior, heard = self._priors[row], utterance.shift
+        subject = f"channel {utterance.channel}: the voice at {utterance.span.speech_start:.1f} s"
+        if utterance.rival:
+            if prior.shift:
+                yield from self._once(
+                    f"{row} {prior.shift.factor >= LEAST_HELIUM}",
+                    f"{subject} may be in air or in helium, whatever the depth says; "
+                    "the voice wins",
+                )
+            return
+        if prior.shift and prior.is_contradicted_by(heard):
             voice = f"has a shift of {heard.factor:.1f}"
             if heard.is_air:
                 voice = "is in air or already unscrambled"
             yield from self._once(
                 f"{row} {heard.is_air}",
-                f"channel {utterance.channel}: the voice at {utterance.span.speech_start:.1f} s "
-                f"{voice}, though depth and gas give {prior.shift.factor:.1f}; the voice wins",
+                f"{subject} {voice}, though depth and gas give {prior.shift.factor:.1f}; "
+                "the voice wins",
             )
         if row not in self._measured and (not heard.is_air or prior.fixed):
             self._measured.add(row)

@@ -42,8 +42,8 @@ class Router:
                 with suppress(BadInput):  # its adapter is for another model or front end
                     complete = _complete(given, saved, registry, model, keep_dive=True)
                     self._candidates.append((saved, complete))
-                    card = registry.adapter(saved.adapter) if saved.adapter else None
-                    if card and not (card.condition.gas_shift() or saved.condition.gas_shift()):
+                    version = None if saved.condition.gas_shift() else saved.adapter
+                    if version and not registry.adapter(version).condition.gas_shift():
                         self._for_any_depth.add(saved.name)
 
     @property

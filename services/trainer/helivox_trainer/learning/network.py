@@ -130,7 +130,7 @@ def summed_losses(network: Any, lessons: Sequence[Lesson]) -> tuple[Any, Any]:
         heard = encoder.layer_norm(states)
         hidden = whisper.model.decoder(inputs, encoder_hidden_states=heard, use_cache=False)[0]
         logits = whisper.proj_out(hidden[targets != IGNORED])
-    # With the prior that serving applies, or the adapter would learn to hear no other language.
+    # With the prior that serving gives a word, or the adapter would hear no other language.
     prior = torch.zeros(logits.shape[1], device=device)
     prior[list(lessons[0].foreign)] = math.log(FOREIGN_PRIOR)
     wrong = functional.cross_entropy(logits + prior, targets[targets != IGNORED], reduction="sum")
