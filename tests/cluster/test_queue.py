@@ -195,3 +195,26 @@ def test_when_redis_loses_everything_the_work_is_sent_again(front_end, start_poo
     wait_until(lambda: len(pool.seen) == 2)
     pool.stalled = False
     assert answer.result().text == "a"
+
+
+@pytest.mark.timeout(60)
+def test_a_dispatcher_stops_even_if_the_redis_client_swallows_its_cancellation(redis_server):
+    """On Python 3.11 the client does so whenever a send ends in the same moment."""
+
+    class Swallowing(WorkQueue):
+        async def take(self, stream, count):
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0.2)
+            return []
+
+    async def run():
+        queue = Swallowing(redis_server.url)
+        task = asyncio.create_task(Dispatch(queue, pool).run())
+        await asyncio.sleep(0.1)
+        task.cancel()
+        await asyncio.wait([task])
+        await queue.close()
+        return task
+
+    with closing(Pool(redis_server.url)) as pool:
+        assert asyncio.run(run()).cancelled()

@@ -52,10 +52,13 @@ class Dispatch:
                 task.cancel()
 
     async def _repeat(self, step: Step) -> None:
-        while True:
+        # The Redis client sends through `wait_for`, which on Python 3.11 can lose a cancellation.
+        task = asyncio.current_task()
+        assert task
+        while not task.cancelling():
             try:
                 await self._queue.prepare()
-                while True:
+                while not task.cancelling():
                     await step()
             except RedisError as error:
                 log.warning("Redis failed: %s", error)
