@@ -51,7 +51,9 @@ def _requests(
     source: Source, condition: Condition, options: Options
 ) -> Iterator[pb.StreamingRecognizeRequest]:
     config = convert.write_config(condition, options)
-    first = pb.StreamingRecognitionConfig(config=config, live=options.live)
+    first = pb.StreamingRecognitionConfig(
+        config=config, live=options.live, interim_results=options.interims
+    )
     yield pb.StreamingRecognizeRequest(streaming_config=first)
     for chunk in chunks_of(source):
         yield pb.StreamingRecognizeRequest(audio=chunk)

@@ -5,13 +5,14 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from helivox.acoustics import estimator
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import LEAST_HELIUM, Prior, Tracker
+from helivox.acoustics.tracking import LEAST_HELIUM, Heard, Prior, Tracker
 from helivox.audio.samples import Samples, Seconds, to_samples
 from helivox.audio.segmenting import Span
 from helivox.errors import DamagedAudio
@@ -44,6 +45,9 @@ class Skipped:
 
     channel: int
     duration: Seconds
+
+
+Cut: TypeAlias = Utterance | Notice | Skipped
 
 
 class _History:
@@ -89,7 +93,7 @@ class Cutter:
         """No utterance that is still to be cut starts before this."""
         return min(listener.segmenter.settled for listener in self._listeners)
 
-    def cut(self, blocks: Iterable[Samples]) -> Iterator[Utterance | Notice | Skipped]:
+    def cut(self, blocks: Iterable[Samples]) -> Iterator[Cut]:
         """What came before any damage is still cut."""
         try:
             for block in blocks:
@@ -108,7 +112,7 @@ class Cutter:
         self._history.forget_before(to_samples(self.settled, self._rate))
         yield from self._release(math.inf if self._live else self.settled)
 
-    def finish(self) -> Iterator[Utterance | Notice | Skipped]:
+    def finish(self) -> Iterator[Cut]:
         for row, listener in enumerate(self._listeners):
             yield from self._extract(row, listener.flush())
         yield from self._release(math.inf)
@@ -117,6 +121,25 @@ class Cutter:
                 yield from self._once("narrow", narrowness(self._rate / 2, shift))
             if row not in self._copies:
                 yield Skipped(self._channels[row], listener.segmenter.skipped)
+
+    def expect(self, channel: int, shift: Shift | None) -> None:
+        """Depth or gas have changed, on a channel whose shift is not fixed."""
+        row = self._channels.index(channel)
+        self._priors[row] = Prior(shift)
+        self._listeners[row].expect(shift)
+        self._voices[row] = Voices(self._rate, self._priors[row])
+
+    def unfinished(self, channel: int) -> Utterance | None:
+        """What has been said so far, while somebody is surely speaking."""
+        row = self._channels.index(channel)
+        span = self._listeners[row].segmenter.unfinished()
+        if not span or not span.certain:
+            return None
+        start, stop = self._samples(span)
+        raw = self._history.between(start, stop)
+        if _original(raw, row) != row:
+            return None
+        return self._utterance(row, start, raw[row], *self._voices[row].so_far(span, raw[row]))
 
     def _extract(self, row: int, spans: list[Span]) -> Iterator[Notice]:
         channel = self._channels[row]
@@ -131,14 +154,16 @@ class Cutter:
                 yield from self._once(copy, f"{copy}; what they share is transcribed once")
                 continue
             for part, heard in self._voices[row].of(span, raw[row]):
-                first, last = self._samples(part)
-                own = raw[row, first - start : last - start].copy()
-                utterance = Utterance(
-                    channel, first, part, own, self._rate, heard.shift, heard.rival
-                )
+                utterance = self._utterance(row, start, raw[row], part, heard)
                 heapq.heappush(self._ready, (part.speech_start, channel, utterance))
                 if part.certain:
                     yield from self._remarks(row, utterance)
+
+    def _utterance(self, row: int, start: int, raw: Samples, part: Span, heard: Heard) -> Utterance:
+        """`raw` begins at the sample `start`."""
+        first, last = self._samples(part)
+        own, channel = raw[first - start : last - start].copy(), self._channels[row]
+        return Utterance(channel, first, part, own, self._rate, heard.shift, heard.rival)
 
     def _samples(self, span: Span) -> tuple[int, int]:
         return to_samples(span.start, self._rate), to_samples(span.end, self._rate)

@@ -8,11 +8,8 @@ from helivox.acoustics.front_ends import monitor
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.tracking import Prior
 from helivox.audio.samples import Filter, Samples, silence, to_samples
-from helivox.cutting import Cutter, Skipped, Utterance
+from helivox.cutting import Cut, Cutter, Utterance
 from helivox.transcript import Notice
-
-_INAUDIBLE = 0.04
-"""A change of the shift that is not worth a new start."""
 
 
 class Following(Filter):
@@ -36,13 +33,14 @@ class Following(Filter):
         output = self._follow(self._cutter.finish())
         return np.concatenate([*output, self._corrector.apply(self._held)])
 
-    def _follow(self, cuts: Iterable[Utterance | Notice | Skipped]) -> list[Samples]:
+    def _follow(self, cuts: Iterable[Cut]) -> list[Samples]:
         output = []
         for cut in cuts:
             if isinstance(cut, Notice):
                 self.notices.append(cut.message)
             elif isinstance(cut, Utterance):
-                if self._is_new(cut.shift) and (cut.span.certain or not self._known):
+                is_new = not self._shift.sounds_like(cut.shift)
+                if is_new and (cut.span.certain or not self._known):
                     output += [self._pass(cut.first_sample), self._corrector.flush()]
                     self._shift, self._corrector = cut.shift, monitor(self._rate, cut.shift)
                 self._known = True
@@ -52,9 +50,6 @@ class Following(Filter):
                     "is left as it is; give --depth or --shift"
                 )
         return output
-
-    def _is_new(self, shift: Shift) -> bool:
-        return abs(shift.factor / self._shift.factor - 1) > _INAUDIBLE
 
     def _pass(self, until: int) -> Samples:
         ready, self._held = np.split(self._held, [until - self._passed])

@@ -4,28 +4,25 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
-from helivox.acoustics.front_ends import Corrected
+from helivox.asking import Asked, Asker
 from helivox.audio.decoding import AudioReader, open_audio
 from helivox.audio.samples import Samples, Seconds
 from helivox.audio.sources import Source
 from helivox.condition import Condition
-from helivox.cutting import Cutter, Skipped, Utterance, whole_clips
+from helivox.cutting import Cut, Cutter, Skipped, Utterance, whole_clips
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded, HelivoxError
-from helivox.recognition.contract import PATIENCE, WINDOW, Hypothesis, Recogniser, Request
-from helivox.recognition.guards import NOT_SPEECH
+from helivox.interims import Interims
+from helivox.recognition.contract import PATIENCE, WINDOW, Hypothesis, Priority, Recogniser, Request
 from helivox.registry import Registry
-from helivox.routing import Router, Routes
-from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options, Segment
+from helivox.routing import Router
+from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options
 
 _UTTERANCES_AHEAD = 32  # enough to fill batches; it is what keeps memory flat
-_SURE_OF_LANGUAGE = 0.9
 _WORTH_A_NOTICE: Seconds = 2.0
-_DETECTOR_LAG: Seconds = 0.1
 
 
 class Pipeline:
@@ -41,17 +38,6 @@ class Pipeline:
         return Run(self, source, condition, options)
 
 
-@dataclass(frozen=True)
-class _Asked:
-    utterance: Utterance
-    routes: Routes
-    condition: Condition
-    audio: Corrected
-    answer: Future[Hypothesis]
-    rival: "_Asked | None" = None
-    """The same utterance with its other shift."""
-
-
 class Run:
     """One transcription. A thread cuts and submits ahead, while iterating collects the answers."""
 
@@ -62,13 +48,14 @@ class Run:
         self._condition, self._options, self._whole = condition, options, pipeline.whole
         self._id = uuid.uuid4().hex
         self._deadline = None if options.timeout is None else time.monotonic() + options.timeout
-        self._items: queue.SimpleQueue[AudioInfo | Notice | _Asked | Skipped | Exception | None]
-        self._items = queue.SimpleQueue()
+        self._items: queue.SimpleQueue[Event | Asked | Skipped | Exception | None] = (
+            queue.SimpleQueue()
+        )
         self._room = threading.Semaphore(_UTTERANCES_AHEAD)
         self._cancelled = threading.Event()
         self._unanswered: set[Future[Hypothesis]] = set()
         self._admitted = False
-        self._languages: dict[int, str] = {}
+        self._asker = Asker(self._submit, self._time_left, not self._whole, options.model)
         threading.Thread(target=self._read, args=[source], name="cutter", daemon=True).start()
 
     def cancel(self) -> None:
@@ -84,18 +71,15 @@ class Run:
             while (item := self._items.get(timeout=self._time_left())) is not None:
                 if isinstance(item, Exception):
                     raise item
-                if isinstance(item, _Asked):
-                    (asked, hypothesis), utterance = self._settle(item), item.utterance
+                if isinstance(item, Asked):
+                    segment, utterance = self._asker.settle(item), item.utterance
                     self._room.release()
                     heard.add(utterance.channel)
-                    span = utterance.span
-                    if hypothesis.rejection == NOT_SPEECH and not span.certain:
-                        yield Notice(
-                            f"channel {utterance.channel}: a sound at {span.speech_start:.1f} s "
-                            "was not understood, and may not be speech"
-                        )
-                    else:
-                        yield _segment(asked, hypothesis)
+                    yield segment or Notice(
+                        f"channel {utterance.channel}: a sound at "
+                        f"{utterance.span.speech_start:.1f} s was not understood, and may not be "
+                        "speech"
+                    )
                 elif isinstance(item, Skipped):
                     yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
@@ -113,18 +97,25 @@ class Run:
             with open_audio(source, options.raw, options.live) as audio:
                 priors = router.condition.priors(audio.channels, options.channels)
                 self._items.put(AudioInfo(audio.rate, audio.channels))
-                blocks = self._blocks(audio)
-                for item in (
-                    whole_clips(blocks, audio.rate, priors)
-                    if self._whole
-                    else Cutter(audio.rate, priors, options.live, router.max_stretch).cut(blocks)
-                ):
+                interims = {
+                    channel: Interims(self._recogniser, self._router)
+                    for channel in (priors if options.interims else ())
+                }
+                if self._whole:
+                    cuts: Iterator[Cut] = whole_clips(self._blocks(audio), audio.rate, priors)
+                else:
+                    cutter = Cutter(audio.rate, priors, options.live, router.max_stretch)
+                    cuts = cutter.cut(self._blocks(audio, lambda: self._guess(cutter, interims)))
+                priority = Priority.FRESH if options.live else Priority.BULK
+                for item in cuts:
                     if isinstance(item, Utterance):
+                        if item.channel in interims:
+                            interims[item.channel].withdraw()
                         self._room.acquire()
                         # A file keeps one adapter, but a live stream may outlast many.
                         if options.live:
                             router = self._route_again(router, item)
-                        self._items.put(self._ask_first(item, router))
+                        self._items.put(self._asker.ask(self._id, item, router, priority))
                     else:
                         self._items.put(item)
             self._items.put(None)
@@ -141,36 +132,19 @@ class Run:
                 return new
         return router
 
-    def _ask_first(self, utterance: Utterance, router: Router) -> _Asked:
-        routes = router.routes(utterance.shift)
-        asked = self._ask(utterance, routes, routes.default)
-        if not utterance.rival:
-            return asked
-        other, routes = replace(utterance, shift=utterance.rival), router.routes(utterance.rival)
-        return replace(asked, rival=self._ask(other, routes, routes.default, revision=1))
+    def _guess(self, cutter: Cutter, interims: dict[int, Interims]) -> None:
+        for channel, own in interims.items():
+            if own.due and (utterance := cutter.unfinished(channel)):
+                own.offer(utterance, self._items.put)
 
-    def _ask(
-        self, utterance: Utterance, routes: Routes, condition: Condition, revision: int = 0
-    ) -> _Asked:
-        audio = condition.make_front_end(utterance.shift).correct(utterance.raw, utterance.rate)
-        request = Request(
-            f"{self._id}:{utterance.channel}:{utterance.first_sample}",
-            audio.samples,
-            condition.language_code(),
-            condition.hints(),
-            guards=not self._whole,
-            live=self._options.live,
-            model=self._options.model,
-            adapter=condition.adapter,
-            revision=revision,
-        )
-        return _Asked(utterance, routes, condition, audio, self._submit(request))
-
-    def _blocks(self, audio: AudioReader) -> Iterator[Samples]:
+    def _blocks(
+        self, audio: AudioReader, after_each: Callable[[], None] = lambda: None
+    ) -> Iterator[Samples]:
         for block in audio.blocks(0.05 if self._options.live else 2.0):
             if self._cancelled.is_set():
                 raise CancelledError
             yield block
+            after_each()
 
     def _submit(self, request: Request) -> Future[Hypothesis]:
         """A busy pool refuses a new caller at once, but only slows down one that it has let in."""
@@ -191,50 +165,8 @@ class Run:
                 return answer
         raise CancelledError
 
-    def _settle(self, asked: _Asked) -> tuple[_Asked, Hypothesis]:
-        """The answer. It is asked for again if its language was in doubt or has its own route."""
-        hypothesis = asked.answer.result(self._time_left())
-        if asked.rival and hypothesis.rejection != NOT_SPEECH:  # the right shift makes more sense
-            other = asked.rival.answer.result(self._time_left())
-            if other.confidence > hypothesis.confidence:
-                asked, hypothesis = asked.rival, other
-        channel, language = asked.utterance.channel, hypothesis.language
-        if hypothesis.language_confidence >= _SURE_OF_LANGUAGE:
-            if not hypothesis.rejection:
-                self._languages[channel] = language
-        elif hypothesis.rejection != NOT_SPEECH:
-            language = self._languages.get(channel, language)
-        condition = asked.routes.to(language)
-        if (language, condition) != (hypothesis.language, asked.condition):
-            condition = replace(condition, language=condition.language_code() or language)
-            asked = self._ask(asked.utterance, asked.routes, condition, revision=2)
-        return asked, asked.answer.result(self._time_left())
-
     def _time_left(self) -> Seconds | None:
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
-
-
-def _segment(asked: _Asked, hypothesis: Hypothesis) -> Segment:
-    span = asked.utterance.span
-    start, end = max(span.speech_start - _DETECTOR_LAG, span.start), span.speech_end
-
-    def original(time: Seconds) -> Seconds:
-        return round(min(max(span.start + time / asked.audio.stretch, start), end), 3)
-
-    return Segment(
-        asked.utterance.channel,
-        round(start, 3),
-        round(end, 3),
-        hypothesis.text,
-        hypothesis.confidence,
-        asked.audio.shift,
-        hypothesis.language,
-        hypothesis.model,
-        tuple(replace(w, start=original(w.start), end=original(w.end)) for w in hypothesis.words),
-        hypothesis.rejection,
-        asked.condition.name,
-        hypothesis.adapter,
-    )
 
 
 def _skip_notice(channel: int, skipped: Seconds, heard_speech: bool) -> Iterator[Notice]:

@@ -42,6 +42,8 @@ class Segment:
     """The saved condition that was used."""
     adapter: str | None = None
     """The version that answered; None is the stock model."""
+    final: bool = True
+    """If not, the channel's next segment replaces it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Options:
     timeout: Seconds | None = None
     model: str | None = None
     """Fail rather than be answered by another model."""
+    interims: bool = False
+    """Guess at utterances while they are still being spoken."""
 
 
 DEFAULT_OPTIONS = Options()

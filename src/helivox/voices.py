@@ -1,5 +1,6 @@
 """One channel's voices: when somebody speaks, and with what shift."""
 
+import copy
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from helivox.acoustics import estimator
+from helivox.acoustics.envelope import EnvelopeCorrector
 from helivox.acoustics.front_ends import monitor
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.tracking import LEAST_HELIUM, Heard, Prior, Tracker, turns
@@ -34,6 +36,14 @@ class Listener:
         self._ears = [_Ear(rate, shift) for shift in shifts]
         self.segmenter = Segmenter(longest)
 
+    def expect(self, shift: Shift | None) -> None:
+        """The gas has changed."""
+        for ear in self._ears:
+            if isinstance(corrector := ear.corrector, EnvelopeCorrector):
+                shift = shift if shift and shift.factor >= LEAST_HELIUM else _MIDDLE
+                if corrector.shift.factor >= LEAST_HELIUM:
+                    corrector.move(shift)
+
     def push(self, samples: Samples) -> list[Span]:
         for ear in self._ears:
             ear.push(samples)
@@ -53,7 +63,8 @@ class Listener:
 
 class _Ear:
     def __init__(self, rate: int, shift: Shift) -> None:
-        self._correct = Chain(monitor(rate, shift), Resampler(rate, SPEECH_RATE))
+        self.corrector = monitor(rate, shift)
+        self._correct = Chain(self.corrector, Resampler(rate, SPEECH_RATE))
         self._detector = SpeechDetector()
         self.moments: list[Moment] = []
 
@@ -70,6 +81,12 @@ class Voices:
     def __init__(self, rate: int, prior: Prior) -> None:
         self._rate, self._tracker = rate, Tracker(prior)
         self._fixed = prior.shift if prior.fixed else None
+
+    def so_far(self, span: Span, raw: Samples) -> tuple[Span, Heard]:
+        """The last voice in a span that is still growing. Nothing is learnt from it."""
+        twin = copy.copy(self)
+        twin._tracker = copy.copy(self._tracker)
+        return list(twin.of(span, raw))[-1]
 
     def of(self, span: Span, raw: Samples) -> Iterator[tuple[Span, Heard]]:
         if self._fixed:

@@ -12,7 +12,7 @@ from helivox.cluster import consumer, protocol
 from helivox.cluster.consumer import WorkQueue
 from helivox.cluster.producer import QueueRecogniser
 from helivox.errors import BadInput, DeadlineExceeded, HelivoxError, Overloaded, Unavailable
-from helivox.recognition.contract import Hypothesis, Request, Word
+from helivox.recognition.contract import Hypothesis, Priority, Request, Word
 from helivox_asr.dispatch import MAX_DELIVERIES, Dispatch
 from tests.support import noise, wait_until
 
@@ -91,7 +91,9 @@ def test_an_utterance_and_its_answer_cross_whole_and_leave_nothing(
     front_end, start_pool, redis_server
 ):
     pool = start_pool()
-    sent = utterance("a", language="zh-Hant", vocabulary=("脐带",), live=True, revision=1)
+    sent = utterance(
+        "a", language="zh-Hant", vocabulary=("脐带",), priority=Priority.LATE, revision=1
+    )
     assert front_end.submit(sent).result() == answer_to("a")
     np.testing.assert_array_equal(pool.seen[0].samples, sent.samples)
     assert protocol.write_request(pool.seen[0]) == protocol.write_request(sent)
@@ -121,7 +123,7 @@ def test_a_full_queue_refuses_more_and_trims_nothing(front_end, start_pool):
     answers = [front_end.submit(utterance(name)) for name in "abcd"]
     with pytest.raises(Overloaded):
         front_end.submit(utterance("e"))
-    answers.append(front_end.submit(utterance("l", live=True)))
+    answers.append(front_end.submit(utterance("l", priority=Priority.FRESH)))
     pool.stalled = False
     assert [answer.result().text for answer in answers] == list("abcdl")
 

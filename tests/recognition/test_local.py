@@ -1,20 +1,21 @@
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from helivox.errors import BadInput, DeadlineExceeded
-from helivox.recognition.contract import Request
+from helivox.recognition.contract import Priority, Request
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.models import Models
 from tests.support import noise, request, wait_until
 
 
 class Gated:
-    """Real Whisper on one worker, which waits at its first batch so that others queue up."""
+    """Real Whisper, which waits at its first batch so that others queue up."""
 
-    def __init__(self, whisper):
-        self.engine = SimpleNamespace(name="gated", workers=1)
+    def __init__(self, whisper, workers=1):
+        self.engine = SimpleNamespace(name="gated", workers=workers)
         self.batches, self.gate, self._whisper = [], threading.Event(), whisper
         self.window = lambda samples: len(samples) // 80_000
 
@@ -34,12 +35,27 @@ def busy(whisper):
         gated.gate.set()
 
 
-def test_waiting_requests_share_a_batch_with_live_ones_first(busy):
+def test_fresh_speech_goes_first_in_a_batch_and_the_rest_follows_singly(busy):
     recogniser, gated = busy
-    answers = [recogniser.submit(request(name, live=name == "c")) for name in "abc"]
+    names = ["BULK", "BULK", "INTERIM", "LATE", "FRESH", "FRESH"]
+    answers = [recogniser.submit(request(name, priority=Priority[name])) for name in names]
     gated.gate.set()
-    assert [answer.result().batch_size for answer in answers] == [3, 3, 3]
-    assert gated.batches[1] == ["c", "a", "b"]
+    assert [answer.result().batch_size for answer in answers] == [1, 1, 1, 1, 2, 2]
+    assert gated.batches[1:] == [["FRESH", "FRESH"], ["LATE"], ["INTERIM"], ["BULK"], ["BULK"]]
+
+
+def test_while_people_are_speaking_a_worker_stays_free_for_them(whisper):
+    gated = Gated(whisper, workers=2)
+    with LocalRecogniser(Models(lambda _: gated)) as recogniser:
+        answers = [recogniser.submit(request("guess", priority=Priority.INTERIM))]
+        answers += [recogniser.submit(request("bulk")) for _ in range(3)]
+        time.sleep(0.2)  # for the other worker to take bulk work, if it would
+        answers.append(recogniser.submit(request("fresh", priority=Priority.FRESH)))
+        wait_until(lambda: len(gated.batches) == 2)
+        batches = sorted(gated.batches)
+        gated.gate.set()
+        assert all(answer.result().text for answer in answers)
+    assert batches == [["fresh"], ["guess"]]
 
 
 def test_a_batch_holds_one_window_and_the_oldest_still_goes_first(busy):

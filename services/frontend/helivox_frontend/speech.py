@@ -27,8 +27,9 @@ class SpeechService(SpeechServiceServicer):
     ) -> pb.RecognizeResponse:
         response = pb.RecognizeResponse()
         with self._call("Recognize", context):
+            streaming = pb.StreamingRecognitionConfig(config=request.config)
             with_words = request.config.features.enable_word_time_offsets
-            for event in self._events(request.content, request.config, False, context):
+            for event in self._events(request.content, streaming, context):
                 convert.write_event(event, response, with_words)
         return response
 
@@ -41,8 +42,8 @@ class SpeechService(SpeechServiceServicer):
             first = next(request_iterator, pb.StreamingRecognizeRequest())
             if not first.HasField("streaming_config"):
                 raise BadInput("the first message must hold streaming_config")
-            config, live = first.streaming_config.config, first.streaming_config.live
-            for event in self._events(_audio(request_iterator), config, live, context):
+            config = first.streaming_config.config
+            for event in self._events(_audio(request_iterator), first.streaming_config, context):
                 response = pb.StreamingRecognizeResponse()
                 convert.write_event(event, response, config.features.enable_word_time_offsets)
                 yield response
@@ -50,18 +51,18 @@ class SpeechService(SpeechServiceServicer):
     def _events(
         self,
         source: Source,
-        config: pb.RecognitionConfig,
-        live: bool,
+        streaming: pb.StreamingRecognitionConfig,
         context: grpc.ServicerContext,
     ) -> Iterator[Event]:
-        condition, options = convert.read_config(config)
+        condition, options = convert.read_config(streaming.config)
         left = context.time_remaining()
-        options = replace(options, live=live, timeout=left if left < _NO_DEADLINE_S else None)
+        options = replace(options, live=streaming.live, interims=streaming.interim_results)
+        options = replace(options, timeout=left if left < _NO_DEADLINE_S else None)
         transcription = self._transcriber.transcribe(source, condition, options)
         if not context.add_callback(transcription.cancel):
             transcription.cancel()
         for event in transcription:
-            if isinstance(event, Segment):
+            if isinstance(event, Segment) and event.final:
                 metrics.SEGMENTS.labels(str(event.rejection is None).lower()).inc()
                 metrics.SPEECH_SECONDS.inc(event.end - event.start)
             yield event

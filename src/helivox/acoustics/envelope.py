@@ -26,6 +26,12 @@ class EnvelopeCorrector(SpectralFilter):
 
     def __init__(self, rate: int, shift: Shift) -> None:
         super().__init__(rate, _FRAME)
+        self._limit = Limiter(self.step)
+        self.move(shift)
+
+    def move(self, shift: Shift) -> None:
+        """Frames overlap, so one correction fades into the next with no click."""
+        self.shift, rate = shift, self.rate
         # What helium moved beyond half the sample rate is lost, and those bins fall silent.
         hz = self.hz[(shift.to_heliox(self.hz) <= rate / 2) & (self.hz <= _HIGHEST_HZ)]
         moved_hz = shift.to_heliox(hz)
@@ -41,9 +47,10 @@ class EnvelopeCorrector(SpectralFilter):
         self._average = MovingAverage([1] * _NOISE_FRAMES)
         self._floor = PeakFollower(log_power(_NOISE_RISE_DB_PER_S) * self.step)
         self._frames_since_silence = 0
-        self._limit = Limiter(self.step)
 
     def _filter(self, spectra: Spectra) -> Spectra:
+        if self.shift.is_air:
+            return spectra
         frames = power(spectra)
         wanted = self._without_noise(self._steady(self._moved(frames))) * self._weight
         return self._limit(spectra[:, : self._bins] * np.sqrt(wanted / self._present(frames)))

@@ -94,6 +94,10 @@ class Shift:
     def is_air(self) -> bool:
         return abs(self.factor - 1) < 0.01 and abs(self.density - 1) < 0.05
 
+    def sounds_like(self, other: "Shift") -> bool:
+        """Whether the difference is too small to be worth another correction."""
+        return abs(other.factor / self.factor - 1) <= 0.04
+
     def to_heliox(self, air_hz: NDArray[np.float64]) -> NDArray[np.float64]:
         """Fant's wall correction, F = k·sqrt(F_air² + (r − 1)·Fw²), joined to zero below Fw."""
         above = np.maximum(air_hz, WALL_RESONANCE_HZ)

@@ -76,6 +76,13 @@ class Segmenter:
                 spans.append(self._cut(self._quietest()))
         return spans
 
+    def unfinished(self) -> Span | None:
+        """The span so far, while somebody is speaking."""
+        now = self._first + len(self._held)
+        if not self._speech or now - self._speech[-1] > _MARGIN:
+            return None
+        return _span(self._first, self._held, self._speech)
+
     def flush(self) -> list[Span]:
         spans = [self._cut(self._speech[-1] + 1 + _MARGIN)] if self._speech else []
         self._skip(len(self._held))
@@ -94,13 +101,7 @@ class Segmenter:
         speech = [index for index in self._speech if index < end]
         self._speech = self._speech[len(speech) :]
         self._speech_db = _decibels(float(np.mean([moment.power for moment in moments])))
-        return Span(
-            start * STEP,
-            self._first * STEP,
-            speech_start=speech[0] * STEP,
-            speech_end=(speech[-1] + 1) * STEP,
-            certain=max(moment.speech for moment in moments) >= _CERTAIN,
-        )
+        return _span(start, moments, speech)
 
     def _skip(self, count: int) -> None:
         for moment in self._take(max(count, 0)):
@@ -110,6 +111,16 @@ class Segmenter:
         taken, self._held = self._held[:count], self._held[count:]
         self._first += len(taken)
         return taken
+
+
+def _span(first: int, moments: list[Moment], speech: list[int]) -> Span:
+    return Span(
+        first * STEP,
+        (first + len(moments)) * STEP,
+        speech_start=speech[0] * STEP,
+        speech_end=(speech[-1] + 1) * STEP,
+        certain=max(moment.speech for moment in moments) >= _CERTAIN,
+    )
 
 
 def _decibels(power: float) -> int:

@@ -14,7 +14,7 @@ import redis
 from helivox.audio.samples import Seconds
 from helivox.cluster import protocol
 from helivox.errors import DeadlineExceeded, HelivoxError, Overloaded, Unavailable
-from helivox.recognition.contract import PATIENCE, Hypothesis, Request
+from helivox.recognition.contract import PATIENCE, Hypothesis, Priority, Request
 
 _LEASE: Seconds = 30.0
 _RENEW_EVERY: Seconds = 1.0
@@ -43,7 +43,7 @@ class _Sent:
 
     @property
     def stream(self) -> str:
-        return protocol.LIVE if self.request.live else protocol.BULK
+        return protocol.BULK if self.request.priority == Priority.BULK else protocol.LIVE
 
     @property
     def lease(self) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 import redis
 
 from helivox import errors
-from helivox.recognition.contract import Hypothesis, Request, Word
+from helivox.recognition.contract import Hypothesis, Priority, Request, Word
 
 LIVE, BULK = "helivox:work:live", "helivox:work:bulk"
 GROUP = "asr"
@@ -55,6 +55,7 @@ def write_request(request: Request) -> tuple[str, bytes]:
 def read_request(settings: bytes, samples: bytes) -> Request:
     values = json.loads(settings)
     values["vocabulary"] = tuple(values["vocabulary"])
+    values["priority"] = Priority(values["priority"])
     return Request(samples=np.frombuffer(samples, "<f4"), **values)
 
 

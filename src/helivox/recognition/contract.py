@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Protocol
 
 from helivox.audio.samples import Samples, Seconds
@@ -11,6 +12,16 @@ WINDOW: Seconds = 30.0
 
 PATIENCE: Seconds = 120.0
 """How long work that is under way waits for a recogniser that is full or down."""
+
+
+class Priority(IntEnum):
+    """The lowest goes first."""
+
+    FRESH = 0
+    LATE = 1
+    """Live speech that is filled in afterwards."""
+    INTERIM = 2
+    BULK = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +36,7 @@ class Request:
     """From `parse_language`; None detects it."""
     vocabulary: tuple[str, ...] = ()
     guards: bool = True
-    live: bool = False
-    """Live work goes ahead of bulk work."""
+    priority: Priority = Priority.BULK
     model: str | None = None
     """The model that must answer; None takes the recogniser's."""
     adapter: str | None = None

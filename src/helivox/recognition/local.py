@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-from helivox.recognition.contract import Hypothesis, Request
+from helivox.recognition.contract import Hypothesis, Priority, Request
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.lora import Lora
 from helivox.recognition.models import Models
@@ -22,21 +23,25 @@ from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
 
 ENGINES = {"ctranslate2": CTranslate2Engine}
 MAX_BATCH = 8
+_LIVE_FOR: Seconds = 600.0
+"""How long after fresh speech more of it is expected."""
 
 
 @dataclass(order=True)
 class _Job:
-    rank: tuple[bool, int]
+    rank: tuple[Priority, int]
     request: Request = field(compare=False)
     deadline: float | None = field(compare=False)
     model: Future[Whisper] = field(compare=False)
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
 
     @cached_property
-    def kind(self) -> tuple[Future[Whisper], int | None]:
-        """Only jobs of one kind gain from being decoded together. The model must have loaded."""
-        failed = self.model.exception()
-        return self.model, None if failed else self.model.result().window(self.request.samples)
+    def kind(self) -> tuple[Priority, Future[Whisper], int | None]:
+        """Only jobs of one kind are decoded together. The model must have loaded."""
+        window = (
+            None if self.model.exception() else self.model.result().window(self.request.samples)
+        )
+        return self.request.priority, self.model, window
 
 
 def _no_adapters(version: str) -> Lora:
@@ -44,7 +49,11 @@ def _no_adapters(version: str) -> Lora:
 
 
 class LocalRecogniser:
-    """No request waits for company: a batch is the next in line, and those like it that wait."""
+    """No request waits for company: a batch is the next in line, and those like it that wait.
+
+    A batch cannot be interrupted. So while people are speaking, other work runs one utterance at a
+    time, and leaves a worker free.
+    """
 
     def __init__(self, models: Models, first: str | None = STARTER) -> None:
         """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
@@ -54,6 +63,8 @@ class LocalRecogniser:
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
         self._closed = False
+        self._live_until = 0.0
+        self._on_other_work = 0
         self._workers = [
             threading.Thread(target=self._work, name="recogniser", daemon=True)
             for _ in range(engine.workers)
@@ -92,7 +103,7 @@ class LocalRecogniser:
         if self._closed:
             raise Cancelled("the recogniser is closed")
         model = self.models.get(request.adapter)
-        job = _Job((not request.live, next(self._arrivals)), request, deadline, model)
+        job = _Job((request.priority, next(self._arrivals)), request, deadline, model)
         model.add_done_callback(lambda _: self._enqueue(job))
         return job.answer
 
@@ -100,6 +111,8 @@ class LocalRecogniser:
         with self._changed:
             if self._closed:
                 job.answer.cancel()
+            if job.request.priority in (Priority.FRESH, Priority.INTERIM):
+                self._live_until = time.monotonic() + _LIVE_FOR
             bisect.insort(self._waiting, job)
             self._changed.notify()
 
@@ -122,15 +135,29 @@ class LocalRecogniser:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+                self._changed.wait_for(lambda: self._closed or self._share())
                 if self._closed:
                     return
-                share = min(MAX_BATCH, math.ceil(len(self._waiting) / len(self._workers)))
+                share, other = self._share(), self._waiting[0].request.priority != Priority.FRESH
+                self._on_other_work += other
                 alike = (job for job in self._waiting if job.kind == self._waiting[0].kind)
                 for job in (jobs := list(itertools.islice(alike, share))):
                     self._waiting.remove(job)
             if jobs := [job for job in jobs if _begin(job)]:
                 self._answer(jobs)
+            with self._changed:
+                self._on_other_work -= other
+                self._changed.notify_all()
+
+    def _share(self) -> int:
+        """How many jobs a worker may take now."""
+        if not self._waiting:
+            return 0
+        priority = self._waiting[0].request.priority
+        if priority != Priority.FRESH and time.monotonic() < self._live_until:
+            return int(self._on_other_work < max(len(self._workers) - 1, 1))
+        peers = sum(job.request.priority == priority for job in self._waiting)
+        return min(MAX_BATCH, math.ceil(peers / len(self._workers)))
 
     def _answer(self, jobs: list[_Job]) -> None:
         try:

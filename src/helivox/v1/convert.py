@@ -108,7 +108,7 @@ def write_event(event: Event, response: Response, with_words: bool) -> None:
         response.notices.append(event.message)
     else:
         result = response.results.add(
-            is_final=True,
+            is_final=event.final,
             channel=event.channel,
             result_start_offset=_duration(event.start),
             result_end_offset=_duration(event.end),
@@ -155,6 +155,7 @@ def _segment(result: pb.SpeechRecognitionResult) -> Segment:
         result.rejection or None,
         result.condition_name or None,
         result.adapter or None,
+        result.is_final,
     )
 
 

@@ -140,10 +140,13 @@ class StreamingRecognitionConfig(_message.Message):
 
     CONFIG_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    INTERIM_RESULTS_FIELD_NUMBER: _builtins.int
     live: _builtins.bool
     """For audio that is being spoken now. It goes ahead of other work, unbroken speech is cut within
     10 seconds, and results come as they end and not in order of their start.
     """
+    interim_results: _builtins.bool
+    """Also sends guesses at utterances that are still being spoken, while the pool has time for them."""
     @_builtins.property
     def config(self) -> Global___RecognitionConfig: ...
     def __init__(
@@ -151,10 +154,11 @@ class StreamingRecognitionConfig(_message.Message):
         *,
         config: Global___RecognitionConfig | None = ...,
         live: _builtins.bool = ...,
+        interim_results: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "live", b"live"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "interim_results", b"interim_results", "live", b"live"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -459,7 +463,7 @@ class SpeechRecognitionResult(_message.Message):
     CONDITION_NAME_FIELD_NUMBER: _builtins.int
     ADAPTER_FIELD_NUMBER: _builtins.int
     is_final: _builtins.bool
-    """Whether this result will not be revised."""
+    """If not, the channel's next result replaces this one."""
     channel: _builtins.int
     """From 1."""
     language_code: _builtins.str
