@@ -4,11 +4,14 @@ import io
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
+from rich.text import Text
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -60,6 +63,22 @@ def progress(estimate: bool = True) -> Progress:
         # Results must pass above the bar if they share its terminal, and be left alone otherwise.
         redirect_stdout=os.isatty(1),
     )
+
+
+def on_screen() -> bool:
+    return _errors.is_terminal
+
+
+@contextmanager
+def status_lines() -> Iterator[Callable[[Iterable[str]], None]]:
+    """Lines that stay at the foot of a terminal, until they are replaced."""
+    if not on_screen():
+        yield lambda _: None
+        return
+    with Live(
+        console=_errors, transient=True, auto_refresh=False, redirect_stdout=os.isatty(1)
+    ) as live:
+        yield lambda lines: live.update(Text("\n".join(map(printable, lines)), "dim"), refresh=True)
 
 
 class Notices(logging.Handler):

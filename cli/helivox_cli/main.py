@@ -10,8 +10,12 @@ import typer
 
 from helivox.errors import HelivoxError
 from helivox_cli import console
+from helivox_cli.alerts import alerts
+from helivox_cli.channels import channels
 from helivox_cli.convert import simulate, unscramble
 from helivox_cli.evaluate import evaluate
+from helivox_cli.listen import listen
+from helivox_cli.log import log
 from helivox_cli.manage import adapters, conditions, jobs
 from helivox_cli.serve import serve, up
 from helivox_cli.train import calibrate, corpus, train
@@ -23,9 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in transcribe, unscramble, simulate, evaluate, corpus, calibrate, train, up, serve:
+for command in (
+    transcribe,
+    listen,
+    unscramble,
+    simulate,
+    evaluate,
+    corpus,
+    calibrate,
+    train,
+    up,
+    serve,
+):
     app.command()(command)
-for group in jobs, adapters, conditions:
+for group in channels, log, alerts, jobs, adapters, conditions:
     app.add_typer(group)
 
 

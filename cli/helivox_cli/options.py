@@ -69,6 +69,10 @@ Name = Annotated[
 Adapter = Annotated[
     str | None, _recognition("--adapter", "VERSION|none", "Else the nearest, or the starter.")
 ]
+Channels = Annotated[
+    list[int] | None,
+    typer.Option("--channel", metavar="N", help="Only this channel, from 1. May be repeated."),
+]
 Manifest = Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The text's encoding, if it is not UTF-8.")
@@ -106,13 +110,15 @@ def condition(
     return Condition(
         *(depth, o2, n2, shift, language, front_end, speed),
         schedule=physspeed.Schedule(schedule) if schedule else None,
-        vocabulary=tuple(
-            word for words in vocabulary or () for word in re.split("[,，、\n]", words)
-        ),
+        vocabulary=phrases(vocabulary or []),
         air_channels=tuple(air_channels or ()),
         name=name,
         adapter=adapter,
     )
+
+
+def phrases(lists: list[str]) -> tuple[str, ...]:
+    return tuple(phrase for one in lists for phrase in re.split("[,，、\n]", one))
 
 
 def choice(flag: str, value: str, table: dict[str, Any]) -> str:

@@ -26,24 +26,29 @@ Host = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Where to listen. Beyond loopback it needs an API key."),
 ]
+Channels = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The live channels; channels.toml in the data folder."),
+]
 
 
 def up(
     data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the stack keeps its store and logs.")
+        Path | None, typer.Option(metavar="DIR", help="Where the stack keeps all that it stores.")
     ] = None,
     model: opt.Model = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Transcribe a bundled, simulated dive once it is up.")
     ] = False,
     host: Host = None,
+    channels: Channels = None,
 ) -> None:
     """Run Redis and all the services on this machine, until Ctrl-C."""
     from helivox.cluster.serving import stop_signal
     from helivox.cluster.settings import Settings
     from helivox_cli.stack import Stack, prepare
 
-    settings = Settings.load(data_dir=data_dir, model=model, host=host)
+    settings = Settings.load(data_dir=data_dir, model=model, host=host, channels=channels)
     prepare(settings)
     console.notice(f"Starting. The logs are in {settings.data_dir / 'logs'}.")
     stack = Stack(settings, stop_signal())
@@ -80,10 +85,11 @@ def serve(
     service: Annotated[str, typer.Argument(metavar="frontend|asr|trainer|worker")],
     model: opt.Model = None,
     host: Host = None,
+    channels: Channels = None,
 ) -> None:
     """Run one service, with its settings from HELIVOX_* variables."""
     from helivox.cluster.settings import Settings
 
-    settings = Settings.load(model=model, host=host)
+    settings = Settings.load(model=model, host=host, channels=channels)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
     pkgutil.resolve_name(_SERVICES[opt.choice("service", service, _SERVICES)])(settings)

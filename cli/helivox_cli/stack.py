@@ -17,6 +17,7 @@ from helivox.cluster.processes import Child, adopt_orphans, end_descendants
 from helivox.cluster.serving import tls_context
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Unavailable
+from helivox.live.declaration import read_channels
 from helivox.recognition.checkpoints import DEFAULT_MODEL, prepare_model
 from helivox_cli import console
 from helivox_cli.programs import find_program
@@ -45,6 +46,8 @@ def prepare(settings: Settings) -> None:
     """Do what is slow, and find what is wrong, before any process starts."""
     settings.check_exposure()
     tls_context(settings)
+    if settings.channels_file:
+        read_channels(settings.channels_file)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     for port in (getattr(settings, name) for name in PORTS):
         try:

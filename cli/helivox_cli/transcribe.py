@@ -17,10 +17,7 @@ def transcribe(
     output_format: Annotated[
         str, typer.Option("--format", metavar="NAME", help="text, jsonl, srt or vtt.")
     ] = "text",
-    channels: Annotated[
-        list[int] | None,
-        typer.Option("--channel", metavar="N", help="Only this channel, from 1. May be repeated."),
-    ] = None,
+    channels: opt.Channels = None,
     depth: opt.Depth = None,
     o2: opt.O2 = None,
     n2: opt.N2 = None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from helivox.acoustics.front_ends import Corrected
 from helivox.audio.samples import Seconds
+from helivox.audio.segmenting import Span
 from helivox.condition import Condition
 from helivox.cutting import Utterance
 from helivox.recognition.contract import Hypothesis, Priority, Request
@@ -93,14 +94,13 @@ class Asker:
         return Asked(utterance, routes, condition, audio, request, self._submit(request))
 
 
-def spoken(utterance: Utterance) -> tuple[Seconds, Seconds]:
+def spoken(span: Span) -> tuple[Seconds, Seconds]:
     """When the speech starts and ends."""
-    span = utterance.span
     return max(span.speech_start - _DETECTOR_LAG, span.start), span.speech_end
 
 
 def segment_of(asked: Asked, hypothesis: Hypothesis) -> Segment:
-    origin, (start, end) = asked.utterance.span.start, spoken(asked.utterance)
+    origin, (start, end) = asked.utterance.span.start, spoken(asked.utterance.span)
 
     def original(time: Seconds) -> Seconds:
         return round(min(max(origin + time / asked.audio.stretch, start), end), 3)

@@ -1,13 +1,15 @@
 """What the clients share: a channel, its key, and failures as HelivoxErrors."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from types import ModuleType
+from typing import Any, Generic, Self, TypeVar
 
 import grpc
 
 from helivox.errors import BadInput, HelivoxError
-from helivox.v1 import convert
+from helivox.v1 import convert, records
 
 M = TypeVar("M")
 
@@ -20,6 +22,8 @@ _CHANNEL_OPTIONS = [
 
 class Connection:
     default_server: str
+    _messages: ModuleType
+    _stub: Any
 
     def __init__(
         self,
@@ -27,10 +31,18 @@ class Connection:
         api_key: str | None = None,
         tls: bool = False,
         tls_ca: Path | None = None,
+        user: str | None = None,
     ) -> None:
-        """`tls` trusts the usual authorities; `tls_ca` turns TLS on and trusts that one instead."""
+        """`tls` trusts the usual authorities; `tls_ca` turns TLS on and trusts that one instead.
+
+        The log names `user` beside the key.
+        """
         self.server = server or self.default_server
-        self.metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
+        headers: dict[str, Any] = {
+            "authorization": api_key and f"Bearer {api_key}",
+            convert.USER_HEADER: user and user.encode(errors="replace"),
+        }
+        self.metadata = tuple((name, value) for name, value in headers.items() if value)
         if tls or tls_ca:
             try:
                 trust = grpc.ssl_channel_credentials(tls_ca.read_bytes() if tls_ca else None)
@@ -55,6 +67,42 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _call(self, method: str, **fields: object) -> Any:
+        try:
+            request = getattr(self._messages, f"{method}Request")(
+                **{name: records.write(value) for name, value in fields.items()}
+            )
+        except ValueError as error:  # a value that its field cannot hold
+            raise BadInput(str(error)) from None
+        return self._invoke(method, request)
+
+    def _send(self, method: str, messages: Iterator[Any]) -> Any:
+        upload = Upload(messages)
+        try:
+            return self._invoke(method, _broken_off_on_failure(upload))
+        finally:
+            if upload.failure:
+                raise upload.failure
+
+    def _invoke(self, method: str, request: object) -> Any:
+        with self._explained():
+            return getattr(self._stub(self.channel), method)(request, metadata=self.metadata)
+
+    def _stream(self, method: str, **fields: object) -> Iterator[Any]:
+        responses = self._call(method, **fields)
+        try:
+            with self._explained():
+                yield from responses
+        finally:
+            responses.cancel()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self.explain(error) from None
+
 
 class Upload(Generic[M]):
     """A stream of requests that keeps its failure, which gRPC would report only as UNKNOWN."""
@@ -70,3 +118,12 @@ class Upload(Generic[M]):
             self.failure = BadInput(str(error))
         except Exception as error:
             self.failure = error
+
+
+def _broken_off_on_failure(upload: Upload[Any]) -> Iterator[Any]:
+    """An empty message tells the server that what it has got is not the whole."""
+    message = None
+    for message in upload:
+        yield message
+    if upload.failure and message is not None:
+        yield type(message)()

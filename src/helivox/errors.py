@@ -24,6 +24,10 @@ class Unauthorised(HelivoxError):
     """The API key is missing or wrong."""
 
 
+class Forbidden(HelivoxError):
+    """The key is a viewer's, and this needs an operator's."""
+
+
 class Cancelled(HelivoxError):
     """The caller withdrew the request."""
 

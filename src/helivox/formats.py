@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from helivox.audio.samples import Seconds
+from helivox.recognition.contract import Word
 from helivox.transcript import Segment
 
 NOT_UNDERSTOOD = "[not understood]"
@@ -35,11 +36,10 @@ class Format:
 
 class JsonLines(Format):
     def render(self, segment: Segment) -> str:
-        words = [
-            {"word": w.text, "start": w.start, "end": w.end, "confidence": round(w.confidence, 3)}
-            for w in segment.words
-        ]
-        fields = {
+        return json.dumps(self.fields(segment), ensure_ascii=False) + "\n"
+
+    def fields(self, segment: Segment) -> dict[str, object]:
+        return {
             "file": self._file,
             "channel": segment.channel,
             "start": segment.start,
@@ -53,9 +53,13 @@ class JsonLines(Format):
             "adapter": segment.adapter,
             "understood": segment.rejection is None,
             "rejection": segment.rejection,
-            "words": words,
+            "words": list(map(word_fields, segment.words)),
         }
-        return json.dumps(fields, ensure_ascii=False) + "\n"
+
+
+def word_fields(word: Word) -> dict[str, object]:
+    confidence = round(word.confidence, 3)
+    return {"word": word.text, "start": word.start, "end": word.end, "confidence": confidence}
 
 
 class SubRip(Format):

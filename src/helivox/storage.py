@@ -66,12 +66,12 @@ def staging(folder: Path) -> Iterator[Path]:
 def publish(source: Path, target: Path) -> None:
     """Give a finished file or folder its name, in one step."""
     for path in *source.glob("*"), source:
-        _sync(path)
+        sync(path)
     source.replace(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -4,17 +4,14 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import grpc
-
 from helivox import storage
 from helivox.audio.sources import chunks_of
 from helivox.condition import Condition
-from helivox.connection import Connection, Upload
+from helivox.connection import Connection
 from helivox.errors import BadInput, Unavailable
 from helivox.manifest import Row
 from helivox.recognition.contract import PATIENCE
@@ -29,6 +26,7 @@ from helivox.v1.training_pb2_grpc import TrainingServiceStub
 
 class TrainingClient(Connection):
     default_server = "127.0.0.1:50052"
+    _messages, _stub = pb, TrainingServiceStub
 
     def upload(self, rows: Sequence[Row], sent: Callable[[], object] = lambda: None) -> str:
         """The corpus's id. Raises BadRows. `sent` is called after each row."""
@@ -64,12 +62,11 @@ class TrainingClient(Connection):
         give_up = 0.0
         while True:
             try:
-                with self._explained():
-                    for response in self._call("WatchJob", id=job_id):
-                        give_up = time.monotonic() + PATIENCE
-                        yield (job := records.read(response.job, Job))
-                        if job.ended:
-                            return
+                for response in self._stream("WatchJob", id=job_id):
+                    give_up = time.monotonic() + PATIENCE
+                    yield (job := records.read(response.job, Job))
+                    if job.ended:
+                        return
             except Unavailable:
                 if time.monotonic() > give_up:
                     raise
@@ -82,7 +79,7 @@ class TrainingClient(Connection):
         return records.read(self._call("CancelJob", id=job_id).job, Job)
 
     def download_report(self, job_id: str, folder: Path) -> None:
-        self._receive(self._call("DownloadReport", id=job_id), folder, REPORT_FILES)
+        self._receive(self._stream("DownloadReport", id=job_id), folder, REPORT_FILES)
 
     def adapters(self) -> list[Adapter]:
         return [records.read(adapter, Adapter) for adapter in self._call("ListAdapters").adapters]
@@ -90,7 +87,7 @@ class TrainingClient(Connection):
     def export_adapter(self, version: str, folder: Path) -> None:
         if any((folder / name).exists() for name in ADAPTER_FILES):
             raise BadInput(f"{folder} already holds an adapter")
-        self._receive(self._call("ExportAdapter", version=version), folder, ADAPTER_FILES)
+        self._receive(self._stream("ExportAdapter", version=version), folder, ADAPTER_FILES)
 
     def import_adapter(
         self, folder: Path, trained_for: Condition | None = None, model: str | None = None
@@ -127,50 +124,11 @@ class TrainingClient(Connection):
     def delete_condition(self, name: str) -> None:
         self._call("DeleteCondition", name=name)
 
-    def _call(self, method: str, **fields: object) -> Any:
-        try:
-            request = getattr(pb, f"{method}Request")(
-                **{name: records.write(value) for name, value in fields.items()}
-            )
-        except ValueError as error:  # a value that its field cannot hold
-            raise BadInput(str(error)) from None
-        return self._invoke(method, request)
-
-    def _send(self, method: str, messages: Iterator[Any]) -> Any:
-        upload = Upload(messages)
-        try:
-            return self._invoke(method, _broken_off_on_failure(upload))
-        finally:
-            if upload.failure:
-                raise upload.failure
-
-    def _invoke(self, method: str, request: object) -> Any:
-        with self._explained():
-            stub = TrainingServiceStub(self.channel)
-            return getattr(stub, method)(request, metadata=self.metadata)
-
     def _receive(self, responses: Iterable[Any], folder: Path, names: Sequence[str]) -> None:
         try:
-            with self._explained():
-                for name, parts in itertools.groupby(responses, lambda part: part.piece.name):
-                    if name in names:
-                        with storage.writing(folder / name) as file:
-                            file.writelines(part.piece.data for part in parts)
+            for name, parts in itertools.groupby(responses, lambda part: part.piece.name):
+                if name in names:
+                    with storage.writing(folder / name) as file:
+                        file.writelines(part.piece.data for part in parts)
         except OSError as error:
             raise BadInput.from_os_error(error, f"cannot write into {folder}") from None
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as error:
-            raise self.explain(error) from None
-
-
-def _broken_off_on_failure(upload: Upload[Any]) -> Iterator[Any]:
-    """An empty message tells the server that what it has got is not the whole."""
-    message = None
-    for message in upload:
-        yield message
-    if upload.failure and message is not None:
-        yield type(message)()

@@ -1,1 +1,1 @@
-"""The front end: takes audio over gRPC, corrects and cuts it, and queues the utterances."""
+"""The front end: the speech API, and the live channels with their records."""

@@ -1,18 +1,28 @@
 """`helivox serve frontend`."""
 
 import logging
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
+from prometheus_client import REGISTRY
+
+from helivox.cluster.auth import Keys
 from helivox.cluster.producer import QueueRecogniser
 from helivox.cluster.serving import grpc_server, run_grpc, serve_metrics, stop_signal
 from helivox.cluster.settings import Settings
+from helivox.errors import Unavailable
 from helivox.pipeline import Pipeline
+from helivox.recognition.contract import Recogniser
 from helivox.registry import Registry
-from helivox.v1 import speech_pb2, speech_pb2_grpc
+from helivox.v1 import live_pb2, live_pb2_grpc, speech_pb2, speech_pb2_grpc
 from helivox_frontend import metrics
+from helivox_frontend.live.vessel import Vessel
+from helivox_frontend.live_service import LiveService
+from helivox_frontend.records.records import Records
 from helivox_frontend.speech import SpeechService
 
-SERVICE = speech_pb2.DESCRIPTOR.services_by_name["SpeechService"].full_name
+SPEECH = speech_pb2.DESCRIPTOR.services_by_name["SpeechService"].full_name
+LIVE = live_pb2.DESCRIPTOR.services_by_name["LiveService"].full_name
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +30,35 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     stop = stop_signal()
     serve_metrics(settings, settings.http_port)
-    server = grpc_server(settings, settings.speech_port)
-    with closing(QueueRecogniser(settings.redis(), settings.queue_size)) as pool:
+    server = grpc_server(settings, settings.speech_port, kinds_of_call=3)
+    with ExitStack() as resources:
+        pool = QueueRecogniser(settings.redis(), settings.queue_size)
+        resources.callback(pool.close)
         metrics.UNANSWERED.set_function(lambda: pool.unanswered)
         metrics.POOL_UP.set_function(lambda: pool.pool_is_up)
         speech = SpeechService(Pipeline(pool, Registry(settings.store)), settings.max_calls)
         speech_pb2_grpc.add_SpeechServiceServicer_to_server(speech, server)
+
+        vessel = resources.enter_context(_own_vessel(settings, pool))
+        live = LiveService(lambda: vessel or _refuse(), Keys(settings), settings.max_calls)
+        live_pb2_grpc.add_LiveServiceServicer_to_server(live, server)
         log.info("The speech API is on %s.", settings.address(settings.speech_port))
-        run_grpc(server, SERVICE, lambda: pool.pool_is_up, stop)
+        run_grpc(server, {SPEECH: lambda: pool.pool_is_up, LIVE: lambda: bool(vessel)}, stop)
+
+
+@contextmanager
+def _own_vessel(settings: Settings, recogniser: Recogniser) -> Iterator[Vessel | None]:
+    """The first front end on a data folder has its live channels."""
+    try:
+        records = Records(settings.vessel)
+    except Unavailable as error:
+        log.info("This front end has no live channels, since %s.", error)
+        yield None
+    else:
+        with closing(records), closing(Vessel(records, settings, recogniser)) as vessel:
+            REGISTRY.register(metrics.ChannelMetrics(vessel.statuses))
+            yield vessel
+
+
+def _refuse() -> Vessel:
+    raise Unavailable("another front end has the live channels")

@@ -47,7 +47,7 @@ def serve(settings: Settings) -> None:
         service = TrainingService(settings, lambda: pool, lambda job: log.info("Job %s.", job))
         add_TrainingServiceServicer_to_server(service, server)
         log.info("The training API is on %s.", settings.address(settings.training_port))
-        run_grpc(server, SERVICE, reachable.is_set, stop)
+        run_grpc(server, {SERVICE: reachable.is_set}, stop)
 
 
 def serve_worker(settings: Settings) -> None:

@@ -40,10 +40,10 @@ class RawFormat:
     channels: int = 1
 
     def __post_init__(self) -> None:
-        _check_limits(self.rate, self.channels)
+        check_limits(self.rate, self.channels)
 
 
-def _check_limits(rate: int, channels: int) -> None:
+def check_limits(rate: int, channels: int) -> None:
     if not MIN_RATE <= rate <= MAX_RATE:
         raise BadInput(f"a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
     if not 1 <= channels <= MAX_CHANNELS:
@@ -74,6 +74,20 @@ def estimate_duration(path: Path) -> Seconds | None:
         ):
             return container.duration / av.time_base if container.duration else None
     return None
+
+
+class AsFloats:
+    """Turns one stream's frames into samples shaped (time, channel)."""
+
+    def __init__(self) -> None:
+        self._convert = av.AudioResampler(format="flt")
+
+    def __call__(self, frame: av.AudioFrame) -> Samples:
+        channels = frame.layout.nb_channels
+        if channels > 1 or frame.format.name != "fltp":  # as lossy codecs give it
+            (frame,) = self._convert.resample(frame)  # at the same rate, it holds nothing back
+        plane: Any = frame.planes[0]  # a buffer, which its stub does not say
+        return np.frombuffer(plane, np.float32, frame.samples * channels).reshape(-1, channels)
 
 
 class AudioReader:
@@ -113,7 +127,7 @@ class AudioReader:
         self.channels: int = codec.layout.nb_channels
         if not self.rate or not self.channels:
             raise BadInput(self._why_unreadable(head))
-        _check_limits(self.rate, self.channels)
+        check_limits(self.rate, self.channels)
         self._samples = 0
         self._damage: str | None = None
 
@@ -172,7 +186,7 @@ class AudioReader:
 
     def _pieces(self) -> Iterator[Samples]:
         """Decoded audio shaped (time, channel), with silence where frames are lost."""
-        to_float = av.AudioResampler(format="flt")
+        floats = AsFloats()
         # Times must suit the picture, if there is one, and its sound may start later.
         origin = self._picture_start()
         for frame in self._frames():
@@ -189,11 +203,7 @@ class AudioReader:
                         self._note_damage()
                     for left in range(to_samples(gap, self.rate), 0, -self.rate):
                         yield silence(min(left, self.rate), self.channels)
-            is_ready = self.channels == 1 and frame.format.name == "fltp"  # as lossy codecs give it
-            for ready in [frame] if is_ready else to_float.resample(frame):
-                plane: Any = ready.planes[0]  # a buffer, which its stub does not say
-                floats = np.frombuffer(plane, np.float32, ready.samples * self.channels)
-                yield floats.reshape(-1, self.channels)
+            yield floats(frame)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         try:

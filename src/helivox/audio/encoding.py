@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 import av
@@ -27,34 +28,57 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name[:60]}.{os.getpid()}.part")
 
 
-def write_audio(path: Path, blocks: Iterable[Samples], rate: int, channels: int) -> None:
+def layout_of(channels: int) -> str:
+    return f"{channels}c" if channels <= 8 else f"{channels}C"
+
+
+class Encoder:
+    """Writes blocks shaped (channel, time) as they come. With `exact`, FLAC keeps 24 bits."""
+
+    def __init__(self, path: Path, suffix: str, rate: int, channels: int, exact: bool) -> None:
+        container_name, codec, fixed_rate = _FORMATS[suffix]
+        options = {"rf64": "auto"} if container_name == "wav" else {}
+        if exact:
+            options["flush_packets"] = "1"
+        self._rate, self._layout, self.written = rate, layout_of(channels), 0
+        # By name, since errors and Ctrl-C are lost inside a Python file object's callbacks.
+        self._container = av.open(f"file:{path}", "w", container_name, options)
+        track = self._container.add_stream(codec, fixed_rate or rate, layout=self._layout)
+        assert isinstance(track, av.AudioStream)
+        if fixed_rate:
+            track.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
+        if exact:
+            track.format = "s32"
+        self._track = track
+
+    def write(self, block: Samples) -> None:
+        if block.size:
+            interleaved = np.clip(block.T, -1, 1).reshape(1, -1)
+            frame = av.AudioFrame.from_ndarray(interleaved, "flt", self._layout)
+            frame.sample_rate, frame.pts = self._rate, self.written
+            self.written += frame.samples
+            self._container.mux(self._track.encode(frame))
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._track.encode(None))
+
+
+def write_audio(
+    path: Path, blocks: Iterable[Samples], rate: int, channels: int, exact: bool = False
+) -> None:
     """Write blocks shaped (channel, time). `path` is replaced only once all is on disk."""
     suffix = path.suffix.lower()
     if suffix not in _FORMATS:
         raise BadInput(f"cannot write {path}: its name must end in one of {', '.join(_FORMATS)}")
-    container_name, codec, fixed_rate = _FORMATS[suffix]
-    if fixed_rate and channels > 2:  # these codecs would mix them, or take one for a subwoofer
+    if _FORMATS[suffix][2] and channels > 2:  # those codecs would mix them, or find a subwoofer
         raise BadInput(f"cannot write {channels} channels as {suffix}; use .wav")
-    options = {"rf64": "auto"} if container_name == "wav" else {}
-    layout = f"{channels}c" if channels <= 8 else f"{channels}C"
     partial = partial_path(path)
     try:
         with partial.open("wb") as file:
-            # By name, since errors and Ctrl-C are lost inside a Python file object's callbacks.
-            with av.open(f"file:{partial}", "w", container_name, options) as container:
-                track = container.add_stream(codec, fixed_rate or rate, layout=layout)
-                assert isinstance(track, av.AudioStream)
-                if fixed_rate:
-                    track.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
-                written = 0
+            with closing(Encoder(partial, suffix, rate, channels, exact)) as encoder:
                 for block in blocks:
-                    if block.size:
-                        interleaved = np.clip(block.T, -1, 1).reshape(1, -1)
-                        frame = av.AudioFrame.from_ndarray(interleaved, "flt", layout)
-                        frame.sample_rate, frame.pts = rate, written
-                        written += frame.samples
-                        container.mux(track.encode(frame))
-                container.mux(track.encode(None))
+                    encoder.write(block)
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:

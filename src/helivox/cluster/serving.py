@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
-from helivox.cluster.auth import RequireKey, admits
+from helivox.cluster.auth import Keys, RequireKey
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput
 
@@ -27,13 +27,13 @@ _SPARE_THREADS = 16  # so that probes and refusals are answered while every call
 log = logging.getLogger(__name__)
 
 
-def grpc_server(settings: Settings, port: int) -> grpc.Server:
+def grpc_server(settings: Settings, port: int, kinds_of_call: int = 1) -> grpc.Server:
     """A server that is bound, but has no services yet and is not started."""
     settings.check_exposure()
-    threads = settings.max_calls + _SPARE_THREADS
+    threads = kinds_of_call * settings.max_calls + _SPARE_THREADS
     server = grpc.server(
         ThreadPoolExecutor(threads, "grpc"),
-        interceptors=[RequireKey(settings.key)],
+        interceptors=[RequireKey(Keys(settings))],
         maximum_concurrent_rpcs=threads,
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently take half the calls
@@ -57,19 +57,21 @@ def grpc_server(settings: Settings, port: int) -> grpc.Server:
 
 
 def run_grpc(
-    server: grpc.Server, service: str, is_up: Callable[[], bool], stop: threading.Event
+    server: grpc.Server, services: dict[str, Callable[[], bool]], stop: threading.Event
 ) -> None:
     """Serve, with reflection and health, until `stop`."""
-    # The empty name says that this process lives; `service` says that it can do its work.
+    # The empty name says that this process lives; a service's says that it can do its work.
     status, states = health.HealthServicer(), health_pb2.HealthCheckResponse
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    names = [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    names = [*services, health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server)
     server.start()
-    reported = None
+    reported: dict[str, bool] = {}
     while not stop.wait(0.1):
-        if (state := states.SERVING if is_up() else states.NOT_SERVING) != reported:
-            status.set(service, reported := state)
+        for service, is_up in services.items():
+            if (up := is_up()) != reported.get(service):
+                status.set(service, states.SERVING if up else states.NOT_SERVING)
+                reported[service] = up
     status.enter_graceful_shutdown()
     server.stop(_GRACE_S).wait()
 
@@ -84,10 +86,10 @@ class _Handler(WSGIRequestHandler):
 def serve_metrics(settings: Settings, port: int) -> None:
     """Answer GET /metrics from a background thread, for the rest of the process's life."""
     settings.check_exposure()
-    metrics = make_wsgi_app()
+    metrics, keys = make_wsgi_app(), Keys(settings)
 
     def application(environ: dict[str, Any], respond: Any) -> Iterable[bytes]:
-        if not admits(settings.key, environ.get("HTTP_AUTHORIZATION")):
+        if not keys.find(environ.get("HTTP_AUTHORIZATION")):
             respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
         elif environ["PATH_INFO"] != "/metrics":
             respond("404 Not Found", [])

@@ -1,17 +1,39 @@
 """The settings of the services and their clients, from HELIVOX_* environment variables."""
 
 import ipaddress
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from urllib3.util import parse_url
 
 from helivox.errors import BadInput
 
 PREFIX = "HELIVOX_"
 Port = Annotated[int, Field(ge=1, le=65_535)]
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    role: str
+    secret: str = field(repr=False)
+
+
+def _keys(text: str) -> list[Key]:
+    form = r"\s*([^:]*[^:\s])\s*:\s*(viewer|operator)\s*:\s*([!-~]+)\s*"
+    found = [re.fullmatch(form, one) for one in re.split("[,\n]", text) if one.strip()]
+    keys = [Key(*parts.groups()) for parts in found if parts]
+    if not keys or len(keys) < len(found):
+        raise ValueError("give NAME:viewer:KEY or NAME:operator:KEY, with commas between")
+    if len({key.secret for key in keys}) < len(keys):
+        raise ValueError("two names have the same key")
+    return keys
 
 
 class Settings(BaseSettings):
@@ -24,6 +46,7 @@ class Settings(BaseSettings):
     asr_metrics_port: Port = 8081
     trainer_metrics_port: Port = 8082
     api_key: SecretStr | None = None
+    keys: SecretStr | None = None
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     tls_ca: FilePath | None = None
@@ -33,6 +56,10 @@ class Settings(BaseSettings):
     threads: int | None = Field(None, ge=1)
     queue_size: int = Field(256, ge=1)
     max_calls: int = Field(64, ge=1)
+    channels: Path | None = None
+    keep_hours: float = Field(48, gt=0)
+    disk_reserve_mb: int = Field(1024, ge=0)
+    webhook_url: SecretStr | None = None
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
@@ -54,6 +81,22 @@ class Settings(BaseSettings):
             raise ValueError("a key must be printable ASCII")
         return SecretStr(text)
 
+    @field_validator("keys")
+    @classmethod
+    def _are_keys(cls, keys: SecretStr | None) -> SecretStr | None:
+        if keys:
+            _keys(keys.get_secret_value())
+        return keys
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _is_web(cls, url: SecretStr | None) -> SecretStr | None:
+        with suppress(ValueError):  # whose text would show the URL
+            parts = url and parse_url(url.get_secret_value())
+            if not parts or (parts.scheme in ("http", "https") and parts.host):
+                return url
+        raise ValueError("give an http:// or https:// URL")
+
     @model_validator(mode="after")
     def _tls_is_whole(self) -> Self:
         if bool(self.tls_cert) != bool(self.tls_key):
@@ -61,8 +104,27 @@ class Settings(BaseSettings):
         return self
 
     @property
+    def all_keys(self) -> list[Key]:
+        """A named key keeps its role, even if it is also the one that commands send."""
+        named = _keys(self.keys.get_secret_value()) if self.keys else []
+        own = [Key("operator", "operator", self.api_key.get_secret_value())] if self.api_key else []
+        return named + own
+
+    @property
     def key(self) -> str | None:
-        return self.api_key.get_secret_value() if self.api_key else None
+        """The one that commands send."""
+        if self.api_key:
+            return self.api_key.get_secret_value()
+        return next((key.secret for key in sorted(self.all_keys, key=lambda k: k.role)), None)
+
+    @property
+    def vessel(self) -> Path:
+        return self.data_dir / "vessel"
+
+    @property
+    def channels_file(self) -> Path | None:
+        usual = self.data_dir / "channels.toml"
+        return self.channels or (usual if usual.exists() else None)
 
     @property
     def store(self) -> Path:
@@ -84,7 +146,7 @@ class Settings(BaseSettings):
         return self.model_copy(update={"host": host}).address(port)
 
     def check_exposure(self) -> None:
-        if not self.is_loopback and not self.api_key:
+        if not self.is_loopback and not self.all_keys:
             raise BadInput(f"refusing to listen on {self.host} without a key; set {PREFIX}API_KEY")
 
     def redis(self) -> str:

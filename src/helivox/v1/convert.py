@@ -15,13 +15,17 @@ from helivox.condition import Condition
 from helivox.recognition.contract import Word
 from helivox.transcript import AudioInfo, Event, Notice, Options, Segment
 from helivox.v1 import speech_pb2 as pb
+from helivox.v1.live_pb2 import SendAudioRequest
 
 Response = pb.RecognizeResponse | pb.StreamingRecognizeResponse
+
+USER_HEADER = "helivox-user-bin"
 
 STATUS: dict[type[errors.HelivoxError], grpc.StatusCode] = {
     errors.HelivoxError: grpc.StatusCode.INTERNAL,
     errors.BadInput: grpc.StatusCode.INVALID_ARGUMENT,
     errors.Unauthorised: grpc.StatusCode.UNAUTHENTICATED,
+    errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
     errors.Cancelled: grpc.StatusCode.CANCELLED,
     errors.Overloaded: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
@@ -45,19 +49,13 @@ def error_of(code: grpc.StatusCode, message: str) -> errors.HelivoxError:
 
 
 def write_config(condition: Condition, options: Options) -> pb.RecognitionConfig:
-    schedule = raw = None
+    schedule = None
     if condition.schedule:
         fields = asdict(condition.schedule)
         fields.update(start=_duration(fields["start"]), end=_duration(fields["end"]))
         schedule = pb.DasSchedule(**fields)
-    if options.raw:
-        raw = pb.ExplicitDecodingConfig(
-            encoding=_ENCODINGS[options.raw.encoding],
-            sample_rate_hertz=options.raw.rate,
-            audio_channel_count=options.raw.channels,
-        )
     return pb.RecognitionConfig(
-        explicit_decoding_config=raw,
+        explicit_decoding_config=write_raw(options.raw),
         condition=pb.DiveCondition(
             depth_m=condition.depth_m,
             o2_pct=condition.o2_pct,
@@ -90,14 +88,27 @@ def read_config(config: pb.RecognitionConfig) -> tuple[Condition, Options]:
         name=config.condition_name or None,
         adapter=config.adapter or None,
     )
-    raw = None
-    if config.HasField("explicit_decoding_config"):
-        given = config.explicit_decoding_config
-        encoding = next((name for name in _ENCODINGS if _ENCODINGS[name] == given.encoding), None)
-        if encoding is None:
-            raise errors.BadInput("explicit_decoding_config needs an encoding")
-        raw = RawFormat(encoding, given.sample_rate_hertz, given.audio_channel_count or 1)
-    return condition, Options(tuple(config.channels), raw, model=config.model or None)
+    return condition, Options(tuple(config.channels), read_raw(config), model=config.model or None)
+
+
+def write_raw(raw: RawFormat | None) -> pb.ExplicitDecodingConfig | None:
+    if not raw:
+        return None
+    return pb.ExplicitDecodingConfig(
+        encoding=_ENCODINGS[raw.encoding],
+        sample_rate_hertz=raw.rate,
+        audio_channel_count=raw.channels,
+    )
+
+
+def read_raw(holder: pb.RecognitionConfig | SendAudioRequest) -> RawFormat | None:
+    if not holder.HasField("explicit_decoding_config"):
+        return None
+    given = holder.explicit_decoding_config
+    encoding = next((name for name in _ENCODINGS if _ENCODINGS[name] == given.encoding), None)
+    if encoding is None:
+        raise errors.BadInput("explicit_decoding_config needs an encoding")
+    return RawFormat(encoding, given.sample_rate_hertz, given.audio_channel_count or 1)
 
 
 def write_event(event: Event, response: Response, with_words: bool) -> None:

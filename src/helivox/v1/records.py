@@ -1,11 +1,14 @@
-"""Between the training API's messages and the dataclasses whose fields have the same names."""
+"""Between the APIs' messages and the dataclasses whose fields have the same names."""
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
+from pydantic import ValidationError
 
 from helivox.audio.sources import chunks_of
 from helivox.condition import Condition
@@ -33,9 +36,18 @@ def write(value: object) -> Any:
 def read(message: Message, kind: type[T], **defaults: object) -> T:
     try:
         value: T = schema(kind).validate_python(defaults | _plain(message))
-    except ValueError as error:
-        raise BadInput(f"a {message.DESCRIPTOR.name} is incomplete") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join([message.DESCRIPTOR.name, *map(str, first["loc"][:1])])
+        raise BadInput(f"{field}: {first['msg'].lower()}") from error
     return value
+
+
+def moment(timestamp: Timestamp) -> datetime:
+    try:
+        return timestamp.ToDatetime(UTC)
+    except (ValueError, OverflowError):
+        raise BadInput(f"{timestamp.seconds} s after 1970 is not a time") from None
 
 
 def pieces(files: list[Path]) -> Iterator[FilePiece]:
@@ -46,6 +58,8 @@ def pieces(files: list[Path]) -> Iterator[FilePiece]:
 def _plain(value: Any) -> Any:
     if isinstance(value, RecognitionConfig):
         return convert.read_config(value)[0]
+    if isinstance(value, Timestamp):
+        return moment(value)
     if not isinstance(value, Message):
         return value
     return {

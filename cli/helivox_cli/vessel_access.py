@@ -1,0 +1,112 @@
+"""What the commands for live channels share: reaching the front end, times, and printing."""
+
+import getpass
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, date, datetime, time, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from helivox.errors import BadInput, Unavailable
+from helivox_cli import console
+from helivox_cli import options as opt
+
+if TYPE_CHECKING:
+    from helivox.live.entries import Entry
+    from helivox.live_client import LiveClient
+    from helivox_frontend.records.records import Records
+
+Server = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT",
+        help="The front end; this machine's by default.",
+        rich_help_panel="Where",
+    ),
+]
+Format = Annotated[str, typer.Option("--format", metavar="NAME", help="text, jsonl or csv.")]
+EntryId = Annotated[int, typer.Argument(metavar="ID", help="The entry's number in the log.")]
+Channels = Annotated[
+    list[str] | None, typer.Option("--channel", metavar="NAME", help="May be repeated.")
+]
+_TIME = "2027-03-01T14:30 is UTC; 90s, 30m, 2h and 7d are that long ago."
+Since = Annotated[str | None, typer.Option(metavar="TIME", help=_TIME)]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="A date alone means its end.")]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+@contextmanager
+def hinting(address: str, is_default: bool) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        if not is_default or "failed to connect" not in str(error):
+            raise
+        raise Unavailable(f"nothing answers on {address}; run `helivox up`") from None
+
+
+@contextmanager
+def connect(server: str | None, tls: bool) -> Iterator["LiveClient"]:
+    from helivox.cluster.settings import Settings
+    from helivox.live_client import LiveClient
+
+    settings, user = Settings.load(), None
+    address = server or settings.own_address(settings.speech_port)
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        user = getpass.getuser()
+    with (
+        hinting(address, not server),
+        LiveClient(address, settings.key, tls, settings.tls_ca, user) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def reader(local: bool, server: str | None, tls: bool) -> Iterator["LiveClient | Records"]:
+    if not local:
+        with connect(server, tls) as client:
+            yield client
+        return
+    from helivox.cluster.settings import Settings
+    from helivox_frontend.records.records import LOG, Records
+
+    if server:
+        raise BadInput("give --local or --server, not both")
+    if not ((folder := Settings.load().vessel) / LOG).exists():
+        raise BadInput(f"there is no log in {folder}; set HELIVOX_DATA_DIR")
+    try:
+        records = Records(folder)
+    except Unavailable:
+        raise BadInput("Helivox is running on this data folder; leave out --local") from None
+    with closing(records):
+        yield records
+
+
+def moment(text: str | None, is_end: bool = False) -> datetime | None:
+    if text is None:
+        return None
+    text = text.strip().upper().removesuffix(" UTC")
+    try:
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text.lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
+        with suppress(ValueError):
+            return datetime.combine(date.fromisoformat(text) + timedelta(is_end), time(), UTC)
+        given = datetime.fromisoformat(text)
+        return given.replace(tzinfo=given.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise BadInput(f"{text!r} is not a time. {_TIME}") from None
+
+
+def print_entries(entries: Iterable["Entry"], form: str = "text") -> None:
+    from helivox.live.rendering import csv_lines, json_line, sentence
+
+    lines = {
+        "text": (console.printable(sentence(entry)) + "\n" for entry in entries),
+        "jsonl": map(json_line, entries),
+        "csv": csv_lines(entries),
+    }
+    for line in lines[opt.choice("--format", form, lines)]:
+        console.result(line)

@@ -1,0 +1,1 @@
+"""The live channels at work."""

@@ -1,0 +1,111 @@
+"""The channels that a vessel has, from its file and through the API, and who changed them."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+from helivox.errors import BadInput
+from helivox.feeds.rtp import Rtp
+from helivox.feeds.sdp import Session
+from helivox.live.channel import Channel
+from helivox.live.entries import Kind
+from helivox.registry import Registry
+from helivox_frontend.records.logbook import Logbook
+
+MAX_CHANNELS = 64
+_FILE = "the vessel's file"
+
+Channels = dict[str, Channel]
+ByHand = dict[str, set[str]]
+"""The settings that have just been set, by channel."""
+
+
+class Roster:
+    def __init__(
+        self, logbook: Logbook, registry: Registry, changed: Callable[[Channels, ByHand], None]
+    ) -> None:
+        self._logbook, self._registry, self._changed = logbook, registry, changed
+        self.channels: Channels = logbook.kept("channels", Channels, {})
+        self._declared: Channels = logbook.kept("declared", Channels, {})
+        self._lock = threading.Lock()
+
+    def get(self, name: str) -> Channel:
+        if not (channel := self.channels.get(name)):
+            known = ", ".join(self.channels) or "none"
+            raise BadInput(f"there is no channel {name[:80]!r}; the vessel has {known}")
+        return channel
+
+    def declare(self, declared: list[Channel]) -> None:
+        """Take only what has changed in the file, so that a switch by hand outlasts a restart."""
+        new = {channel.name: channel for channel in declared}
+        channels = {n: c for n, c in self.channels.items() if n in new or n not in self._declared}
+        for name, channel in new.items():
+            if name in self._declared and name in channels:
+                channels[name] = replace(channels[name], **_changes(self._declared[name], channel))
+            else:
+                channels[name] = channel
+        with self._logbook.writing():
+            self._store(channels, _FILE, check_conditions=False)
+            self._declared = new
+            self._logbook.keep("declared", new)
+
+    def add(self, channel: Channel, who: str) -> None:
+        with self._lock:
+            if channel.name in self.channels:
+                raise BadInput(f"there is already a channel {channel.name!r}")
+            self._store(self.channels | {channel.name: channel}, who)
+            self._changed(self.channels, {})
+
+    def update(self, name: str, changes: dict[str, Any], who: str) -> None:
+        with self._lock:
+            self._store(self.channels | {name: replace(self.get(name), **changes)}, who)
+            self._changed(self.channels, {name: set(changes)})
+
+    def remove(self, name: str, who: str) -> None:
+        with self._lock:
+            if self.get(name).name in self._declared:
+                raise BadInput(f"{name!r} is in {_FILE}; remove it there, and restart")
+            self._store({key: one for key, one in self.channels.items() if key != name}, who)
+            self._changed(self.channels, {})
+
+    def _store(self, channels: Channels, who: str, check_conditions: bool = True) -> None:
+        changed = [one for name, one in channels.items() if one != self.channels.get(name)]
+        for channel in changed:
+            channel.check()
+            old = self.channels.get(channel.name)
+            if check_conditions and channel.condition not in (None, old and old.condition):
+                self._registry.condition(channel.condition or "")
+        if len(channels) > MAX_CHANNELS:
+            raise BadInput(f"a vessel has at most {MAX_CHANNELS} channels")
+        _check_no_loop(list(channels.values()))
+        with self._logbook.writing():
+            for channel in changed:
+                text = _describe(self.channels.get(channel.name), channel)
+                self._logbook.add(Kind.CHANGED, text, channel=channel.name, who=who)
+            for name in self.channels.keys() - channels.keys():
+                self._logbook.add(Kind.CHANGED, "removed", channel=name, who=who)
+            self.channels = channels
+            self._logbook.keep("channels", channels)
+
+
+def _changes(old: Channel, new: Channel) -> dict[str, Any]:
+    keys = [field.name for field in fields(Channel) if field.name != "name"]
+    return {key: getattr(new, key) for key in keys if getattr(new, key) != getattr(old, key)}
+
+
+def _describe(old: Channel | None, new: Channel) -> str:
+    words = {True: "on", False: "off", None: "none"}
+    values = ((key, getattr(new.shown(), key)) for key in _changes(old or Channel("", ""), new))
+    parts = (f"{k} {words[v] if v is None or isinstance(v, bool) else v}" for k, v in values)
+    return ("" if old else "added: ") + ", ".join(parts)
+
+
+def _check_no_loop(channels: list[Channel]) -> None:
+    """A voice that came back in would be corrected twice, and recorded as raw."""
+    taken = {str(source) for channel in channels if isinstance(source := channel.open(), Rtp)}
+    for channel in channels:
+        if channel.rtp_out:
+            if (target := str(Session.parse(channel.rtp_out))) in taken:
+                raise BadInput(f"{channel.name!r} cannot send to {target}, which is in use")
+            taken.add(target)

@@ -1,0 +1,242 @@
+"""Getting every live utterance its caption: fresh ones first, the rest behind them, each once.
+
+A channel has one fresh utterance with the pool at a time, so channels take turns. One that waits
+too long or fails joins the backlog. It is stored from the moment that it is cut until its caption
+is, so after a restart it is read again from the archive.
+"""
+
+import heapq
+import logging
+import threading
+import time
+import uuid
+from collections import defaultdict, deque
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field, replace
+
+from helivox.acoustics.gas import Shift
+from helivox.asking import Asker, spoken
+from helivox.audio.samples import Samples, Seconds
+from helivox.audio.segmenting import Span
+from helivox.condition import Condition
+from helivox.cutting import Utterance
+from helivox.errors import BadInput, Cancelled, HelivoxError
+from helivox.live.entries import Entry, Kind
+from helivox.recognition.contract import Hypothesis, Priority, Recogniser, Request
+from helivox.registry import Registry
+from helivox.routing import Router
+from helivox.transcript import Segment
+from helivox_frontend import metrics
+from helivox_frontend.live.alerts import Alerts
+from helivox_frontend.live.gaps import NOT_CAPTIONED
+from helivox_frontend.live.threads import surviving
+from helivox_frontend.records.records import Records
+
+LATE: Seconds = 10.0
+_FRESH: Seconds = 5.0
+_DEADLINE: Seconds = 60.0
+_RETRY: Seconds = 1.0
+_LATE_AT_ONCE = 2
+_FAILURES = 3
+_MEMORY_BYTES = {True: 2**26, False: 2**29}
+"""For the backlog's audio, by whether the archive has it too."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Speech:
+    """An utterance without its audio."""
+
+    channel: str
+    origin: Seconds
+    """The steady time from which its span counts."""
+    span: Span
+    shift: Shift
+    rival: Shift | None
+    condition: Condition
+    recorded: bool
+
+    @property
+    def end(self) -> Seconds:
+        return self.origin + self.span.speech_end
+
+
+@dataclass(order=True)
+class _Job:
+    end: Seconds
+    key: str
+    speech: Speech = field(compare=False)
+    audio: tuple[Samples, int] | None = field(compare=False, default=None)
+    failures: int = 0
+
+
+class Scribe:
+    def __init__(
+        self, records: Records, alerts: Alerts, recogniser: Recogniser, registry: Registry
+    ) -> None:
+        self._logbook, self._archive, self._alerts = records.logbook, records.archive, alerts
+        self.recogniser, self.registry = recogniser, registry
+        self._askers: dict[str, Asker] = defaultdict(lambda: Asker(self._submit, lambda: _DEADLINE))
+        self._changed, self._closed = threading.Condition(), False
+        stored: dict[str, Speech] = self._logbook.all_kept("speech:*", Speech)
+        self._backlog = sorted(_Job(speech.end, key, speech) for key, speech in stored.items())
+        self._jobs = {job.key: job for job in self._backlog}
+        self._lanes: dict[str, deque[_Job]] = {}
+        for _ in range(_LATE_AT_ONCE):
+            threading.Thread(target=self._fill_in, name="late", daemon=True).start()
+
+    def add(self, speech: Speech, samples: Samples, rate: int) -> None:
+        job = _Job(speech.end, f"speech:{uuid.uuid4().hex}", speech, (samples, rate))
+        self._logbook.keep(job.key, speech)
+        with self._changed:
+            self._jobs[job.key] = job
+            if speech.channel not in self._lanes:
+                work = threading.Thread(target=self._keep_up, args=[speech.channel], daemon=True)
+                work.start()
+            self._lanes.setdefault(speech.channel, deque()).append(job)
+
+    def has_time_for_guesses(self, channel: str) -> bool:
+        with self._changed:
+            return not (self._backlog or channel in self._lanes or any(self._lanes.values()))
+
+    def show(self, speech: Speech, segment: Segment) -> None:
+        interim = self._entry(Kind.INTERIM, speech, segment)
+        self._logbook.show(interim)
+        if phrases := self._alerts.find(interim):
+            self._alerts.raise_for(interim, phrases)
+
+    def withdraw_guess(self, channel: str) -> None:
+        self._logbook.show(self._logbook.entry(Kind.INTERIM, "", channel=channel))
+
+    def oldest(self) -> dict[str, Seconds]:
+        """When each channel's longest-waiting utterance ended."""
+        with self._changed:
+            return {job.speech.channel: job.end for job in reversed(self._jobs.values())}
+
+    def router(self, condition: Condition, model: str | None) -> Router:
+        """A saved condition that has gone, or no longer fits, must not stop the captions."""
+        try:
+            return Router(condition, self.registry, model)
+        except BadInput:
+            return Router(replace(condition, name=None), None, model)
+
+    def close(self, patience: Seconds) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._lanes, patience)
+            self._closed = True
+            self._changed.notify_all()
+
+    def _keep_up(self, channel: str) -> None:
+        while True:
+            with self._changed:
+                if not self._lanes[channel]:
+                    del self._lanes[channel]
+                    self._changed.notify_all()
+                    return
+                job = self._lanes[channel].popleft()
+            is_fresh = self._logbook.clock.now() - job.end < _FRESH
+            if not (is_fresh and self._attempt(job, Priority.FRESH)):
+                self._put_off(job)
+            self.withdraw_guess(channel)
+
+    def _fill_in(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._backlog or self._closed)
+                if self._closed:
+                    return
+                job = heapq.heappop(self._backlog)
+            if not self._attempt(job, Priority.LATE):
+                self._put_off(job)
+                time.sleep(_RETRY)
+
+    def _put_off(self, job: _Job) -> None:
+        with self._changed:
+            held = sum(other.audio[0].nbytes for other in self._backlog if other.audio)
+            if held > _MEMORY_BYTES[job.speech.recorded]:
+                job.audio = None
+            heapq.heappush(self._backlog, job)
+            self._changed.notify_all()
+
+    def _attempt(self, job: _Job, priority: Priority) -> bool:
+        """Whether it is done with."""
+        with surviving("Captioning"):
+            try:
+                self._finish(job, self._caption(job, priority), priority)
+                return True
+            except (Cancelled, CancelledError, TimeoutError):
+                pass
+            except Exception as error:
+                if not (isinstance(error, HelivoxError) and error.retryable):
+                    log.warning("An utterance failed: %s", error)
+                    job.failures += 1
+                if job.failures >= _FAILURES:
+                    self._finish(job, self._missed(job.speech, str(error)), priority)
+                    return True
+        return False
+
+    def _caption(self, job: _Job, priority: Priority) -> Entry | None:
+        speech, span = job.speech, job.speech.span
+        start, end = speech.origin + span.start, speech.origin + span.end
+        if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
+            return self._missed(speech, "its audio was not kept")
+        router = self.router(speech.condition, self.recogniser.model)
+        if job.failures:  # perhaps of its adapter
+            router = Router(replace(speech.condition, name=None), None, None)
+        asker = self._askers[speech.channel]
+        utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
+        segment = asker.settle(asker.ask(uuid.uuid4().hex, utterance, router, priority))
+        kind = Kind.NOT_UNDERSTOOD if segment and segment.rejection else Kind.CAPTION
+        return self._entry(kind, speech, segment) if segment else None
+
+    def _finish(self, job: _Job, entry: Entry | None, priority: Priority) -> None:
+        delay = self._logbook.clock.now() - job.end
+        phrases = self._alerts.find(entry) if entry and entry.kind == Kind.CAPTION else []
+        with self._logbook.writing():
+            self._logbook.keep(job.key, None)
+            if entry:
+                entry = replace(entry, late=priority == Priority.LATE or delay > LATE)
+                self._alerts.raise_for(self._logbook.put(entry), phrases)
+                metrics.CAPTION_SECONDS.labels(str(entry.late).lower()).observe(delay)
+        with self._changed:
+            del self._jobs[job.key]
+
+    def _entry(self, kind: Kind, speech: Speech, segment: Segment) -> Entry:
+        def within(time: Seconds) -> Seconds:
+            return round(time - segment.start, 3)
+
+        rival = speech.rival if speech.rival and speech.rival.factor == segment.shift else None
+        return self._logbook.entry(
+            kind,
+            segment.text,
+            speech.origin + segment.start,
+            duration=within(segment.end),
+            channel=speech.channel,
+            topic=segment.rejection,
+            depth_m=speech.condition.depth_m,
+            shift=round(segment.shift, 3),
+            density=round((rival or speech.shift).density, 2),
+            confidence=round(segment.confidence, 3),
+            language=segment.language,
+            model=segment.model,
+            adapter=segment.adapter,
+            condition=segment.condition,
+            words=tuple(
+                replace(w, start=within(w.start), end=within(w.end)) for w in segment.words
+            ),
+        )
+
+    def _missed(self, speech: Speech, cause: str) -> Entry:
+        start, end = spoken(speech.span)
+        return self._logbook.entry(
+            Kind.GAP,
+            f"speech has no caption, since {cause}",
+            speech.origin + start,
+            duration=round(end - start, 3),
+            channel=speech.channel,
+            topic=NOT_CAPTIONED,
+        )
+
+    def _submit(self, request: Request) -> Future[Hypothesis]:
+        return self.recogniser.submit(request, time.monotonic() + _DEADLINE)

@@ -1,0 +1,137 @@
+"""Finding alert phrases in what a recogniser wrote, by their sound and not by their spelling."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pypinyin import lazy_pinyin
+from rapidfuzz.distance import Levenshtein
+
+from helivox.live.entries import Phrase
+from helivox.recognition.languages import simplified
+from helivox.scoring.normalisation import HAN, numbers
+
+_EMERGENCIES = """
+    emergency, mayday, need help, no gas, lost gas, going on bailout, on bailout, lost hot water,
+    umbilical fouled, diver trapped, helmet flooding, have a fire, there's a fire, is a fire,
+    紧急情况, 救命, 没气了, 供气中断, 启用应急气瓶, 热水中断, 脐带缠住了, 潜水员被困, 头盔进水, 起火
+"""
+DEFAULT_PHRASES = (
+    *(Phrase(text, hold=False) for text in ("all stop", "全部停止")),  # routine in a lift, too
+    *(Phrase(text, everyday=True) for text in ("help", "fire")),
+    *(Phrase(text.strip()) for text in _EMERGENCIES.split(",")),
+)
+
+_CLAUSE_END = r"[,;:!?，。、—…]|\.(?!\d)"
+_CALL_WORDS = 4
+_BETWEEN = 3
+# What may stand inside a phrase. No negation is here: "is not fouled" raises nothing.
+_FILLER = re.compile(r"is|are|was|has|been|got|my|his|her|our|the|all|\d+|[的已经我都也]")
+_NEGATION = re.compile("not?|never|isnt|[不没未无别]")
+
+_SPELLINGS = {
+    r"(?<=\w\w\w)ed$": "d",
+    r"(?<=\w\w[^aeiouy])e$": "",
+    r"ph": "f",
+    r"c(?=[eiy])|z": "s",
+    r"ck|c(?!h)|q": "k",
+    r"(?<=[aeiou])gh|(?<=w)h": "",
+    r"(\D)\1": r"\1",
+}
+_ALIKE = {
+    s: kin[0] for kin in ("p b", "t d", "k g", "f v th", "s sh ch j", "m n") for s in kin.split()
+}
+_LONG_SOUNDS, _LONG_SYLLABLES = 8, 4
+"""From this length up, a near miss is unlikely to be chance."""
+_ACCENTS = {r"^([zcs])h": r"\1", "^n": "l", "ng$": "n"}
+
+
+@dataclass(frozen=True)
+class _Word:
+    text: str
+    clause: int
+    opens_clause: bool
+    clause_words: int
+
+
+def spot(text: str, phrases: Iterable[Phrase]) -> list[Phrase]:
+    """Of two that share words, only the longer."""
+    found: list[Phrase] = []
+    taken: set[tuple[bool, int]] = set()
+    for phrase in sorted(phrases, key=lambda phrase: -len(phrase.text)):
+        chinese = bool(re.search(f"[{HAN}]", phrase.text))
+        for place in _places(phrase, _words(text, chinese), chinese):
+            if not taken.intersection(own := {(chinese, index) for index in place}):
+                taken |= own
+                found.append(phrase)
+    return list(dict.fromkeys(found))
+
+
+def _places(phrase: Phrase, words: Sequence[_Word], chinese: bool) -> Iterator[range]:
+    wanted = [word.text for word in _words(phrase.text, chinese)]
+    sounds = _sounds(wanted, chinese)
+    if chinese:
+        is_long = len(sounds) >= _LONG_SYLLABLES
+        allowed = len(sounds) // _LONG_SYLLABLES
+    else:  # each sound counts twice
+        is_long = len(sounds) >= 2 * _LONG_SOUNDS
+        allowed = 0 if phrase.everyday else len(sounds) // 6
+    for first, opening in enumerate(words):
+        is_call = opening.opens_clause or opening.clause_words <= _CALL_WORDS * (1 + chinese)
+        for end in range(first + 1, min(first + len(wanted) + _BETWEEN, len(words)) + 1):
+            heard = [word.text for word in words[first:end]]
+            if words[end - 1].clause != opening.clause and not is_long:
+                break
+            if any(_NEGATION.fullmatch(word) and word not in wanted for word in heard[1:]):
+                break
+            if "".join(_bare(heard)) == "".join(_bare(wanted)):
+                is_match = is_call or not phrase.everyday
+            else:
+                apart = Levenshtein.distance(_sounds(heard, chinese), sounds, score_cutoff=allowed)
+                is_match = apart <= allowed and (is_call or (is_long and not (chinese and apart)))
+            if is_match:
+                yield range(first, end)
+
+
+@lru_cache(1024)
+def _words(text: str, chinese: bool) -> tuple[_Word, ...]:
+    words = []
+    for number, clause in enumerate(re.split(_CLAUSE_END, unicodedata.normalize("NFKC", text))):
+        # In Chinese a numeral may be a homophone of the word that was said, so it stays as it is.
+        own = re.findall(rf"[{HAN}]|[a-z\d]+", simplified(clause.lower())) if chinese else None
+        own = numbers(clause) if own is None else own
+        words += [_Word(word, number, not at, len(own)) for at, word in enumerate(own)]
+    return tuple(words)
+
+
+def _bare(words: list[str]) -> list[str]:
+    inner = range(1, len(words) - 1)
+    return [word for at, word in enumerate(words) if not (at in inner and _FILLER.fullmatch(word))]
+
+
+def _sounds(words: list[str], chinese: bool) -> list[str]:
+    return [sound for word in _bare(words) for sound in (_syllable if chinese else _spoken)(word)]
+
+
+@lru_cache(8192)
+def _syllable(character: str) -> tuple[str]:
+    """With no tone, which helium speech loses first, and as any common accent has it."""
+    return (_rewritten("".join(lazy_pinyin(character)), _ACCENTS),)
+
+
+@lru_cache(8192)
+def _spoken(word: str) -> tuple[str, ...]:
+    """Each sound after its class, so that a swap within a class costs half as much as another."""
+    sounds = re.findall(r"[aeiouy]+|[tsc]h|.", _rewritten(word, _SPELLINGS))
+    classes = (
+        "V" if sound[0] in "aeiouy" else _ALIKE.get(sound, sound).upper() for sound in sounds
+    )
+    return tuple(part for pair in zip(classes, sounds, strict=True) for part in pair)
+
+
+def _rewritten(text: str, rules: dict[str, str]) -> str:
+    for old, new in rules.items():
+        text = re.sub(old, new, text)
+    return text

@@ -1,0 +1,156 @@
+"""All of a vessel's live channels, and the watch that is kept over them."""
+
+import threading
+from dataclasses import replace
+
+from helivox.audio.samples import Seconds
+from helivox.cluster.settings import Settings
+from helivox.errors import BadInput
+from helivox.feeds.recorded import Sent
+from helivox.live.channel import ChannelStatus
+from helivox.live.declaration import read_channels
+from helivox.live.entries import Kind
+from helivox.recognition.contract import Recogniser
+from helivox.registry import Registry
+from helivox_frontend.live.alerts import Alarms, Alerts
+from helivox_frontend.live.line import STALE, Line
+from helivox_frontend.live.roster import ByHand, Channels, Roster
+from helivox_frontend.live.scribe import Scribe
+from helivox_frontend.live.threads import surviving
+from helivox_frontend.live.webhook import Webhook
+from helivox_frontend.live.wiring import Wiring
+from helivox_frontend.records.records import Records
+from helivox_frontend.records.retention import Retention
+
+BEHIND: Seconds = 15.0
+_WATCH_EVERY: Seconds = 0.5
+_ALIVE_EVERY: Seconds = 5.0
+_DRAIN: Seconds = 3.0
+
+
+class Vessel:
+    def __init__(self, records: Records, settings: Settings, recogniser: Recogniser) -> None:
+        self.records, self._logbook, self._clock = records, records.logbook, records.logbook.clock
+        registry = Registry(settings.store)
+        self.roster = Roster(self._logbook, registry, self._rearrange)
+        self._log_downtime()
+        self._bad_file = self._declare(settings)
+        keep, reserve = settings.keep_hours * 3600, settings.disk_reserve_mb * 2**20
+        self._retention = Retention(records.archive, self._logbook, records.holds, keep, reserve)
+        self.alerts, self._alarms = Alerts(records), Alarms(records)
+        url = settings.webhook_url
+        self._webhook = Webhook(self._logbook, url.get_secret_value()) if url else None
+        if not url:  # or one that is set later would be sent all that is old
+            self._logbook.keep("posted", None)
+        self._scribe = Scribe(records, self.alerts, recogniser, registry)
+        self._lines: dict[str, Line] = {}
+        self._wiring, self._lock, self._closed = Wiring(), threading.RLock(), threading.Event()
+        self._started = self._alive = self._clock.now()
+        self._rearrange(self.roster.channels, {})
+        self._watch = threading.Thread(target=self._keep_watch, name="watch", daemon=True)
+        self._watch.start()
+
+    def line(self, name: str) -> Line:
+        with self._lock:
+            return self._lines[self.roster.get(name).name]
+
+    def send(self, name: str, sent: Sent) -> None:
+        self._wiring.send(self.line(name).channel.name, sent)
+
+    def statuses(self) -> list[ChannelStatus]:
+        now, oldest = self._clock.now(), self._scribe.oldest()
+        with self._lock:
+            return [
+                replace(
+                    line.status(self._wiring.feed(name).problem),
+                    alarms=self._alarms.of(name) + self._alarms.of(None),
+                    behind_s=round(max(now - oldest.get(name, now), 0), 1),
+                    skipped_packets=self._wiring.feed(name).skipped.total(),
+                )
+                for name, line in self._lines.items()
+            ]
+
+    def close(self) -> None:
+        """What has no caption yet gets one after the next start."""
+        self._closed.set()
+        self._watch.join()
+        self._rearrange({}, {})
+        self._scribe.close(_DRAIN)
+        if self._webhook:
+            self._webhook.close()
+        self._logbook.keep("alive", self._clock.now())
+
+    def _declare(self, settings: Settings) -> str | None:
+        """A file that someone has broken must not stop a vessel that was running."""
+        try:
+            if path := settings.channels_file:
+                self.roster.declare(read_channels(path))
+        except BadInput as error:
+            if not self.roster.channels:
+                raise
+            return f"the channels run as they did, since {error}"
+        return None
+
+    def _log_downtime(self) -> None:
+        if self.roster.channels:
+            gap = self._logbook.entry(Kind.GAP, "", self._logbook.last_alive, topic="not running")
+            duration = max((self._clock.utc(self._clock.now()) - gap.time).total_seconds(), 0)
+            text = f"Helivox was not running for about {duration:.0f} s"
+            self._logbook.put(replace(gap, text=text, duration=duration))
+
+    def _rearrange(self, channels: Channels, by_hand: ByHand) -> None:
+        with self._lock:
+            old, self._lines = self._lines, {}
+            for name, channel in channels.items():
+                if name in old:
+                    self._lines[name] = old.pop(name)
+                    self._lines[name].configure(channel, by_hand.get(name, set()))
+                else:
+                    self._lines[name] = Line(
+                        channel, self.records, self._scribe, lambda: self._retention.has_room
+                    )
+            self._wiring.connect(list(self._lines.values()))
+        for line in old.values():
+            line.close()
+
+    def _keep_watch(self) -> None:
+        while not self._closed.wait(_WATCH_EVERY):
+            with surviving("The watch"):
+                self._keep_time(now := self._clock.now())
+                with self._lock:
+                    lines, faults = list(self._lines.values()), self._faults(now)
+                for line in lines:
+                    line.gaps.log(now)
+                self._alarms.update(faults, just_started=now - self._started < STALE + 1)
+            with surviving("Retention"):
+                if self.roster.channels or self.records.archive.folder.exists():
+                    self._retention.tend(self._clock.now())
+
+    def _keep_time(self, now: Seconds) -> None:
+        with self._logbook.writing():  # which also retries what the disk has refused
+            if jump := self._clock.jump():
+                self._logbook.keep("eras", self._clock.eras)
+                self._logbook.add(Kind.NOTICE, f"the system clock jumped by {jump:+.1f} s")
+            if self._lines and now - self._alive > _ALIVE_EVERY:
+                self._alive = now
+                self._logbook.keep("alive", now)
+
+    def _faults(self, now: Seconds) -> dict[tuple[str | None, str], str]:
+        faults: dict[tuple[str | None, str], str] = {}
+        for name, line in self._lines.items():
+            for topic, message in line.faults(now, self._wiring.feed(name).problem):
+                faults[name, topic] = message
+        for name, end in self._scribe.oldest().items():
+            if now - end > BEHIND:
+                faults[name, "behind"] = "captions are behind; they will be filled in"
+        recording = sum(line.channel.recording for line in self._lines.values())
+        unsaved, unposted = self._logbook.failure, self._webhook and self._webhook.failure
+        whole = {
+            "disk-full" if not self._retention.has_room else "disk-filling": (
+                self._lines and self._retention.warning(recording)
+            ),
+            "log": unsaved and f"the log waits in memory, and a restart would lose it: {unsaved}",
+            "webhook": unposted and f"the webhook fails: {unposted}",
+            "channels-file": self._bad_file,
+        }
+        return faults | {(None, topic): str(text) for topic, text in whole.items() if text}

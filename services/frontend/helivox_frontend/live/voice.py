@@ -1,0 +1,77 @@
+"""One channel's voice for those who listen. It waits for nothing, and skips no sound."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from helivox.acoustics.envelope import EnvelopeCorrector
+from helivox.acoustics.gas import Shift
+from helivox.feeds.rtp_out import RtpSender
+from helivox.feeds.sdp import Session, ip_address
+from helivox.feeds.timeline import Block
+
+_MOST_BLOCKS = 50  # a second or two. Older sound is of no use to someone who listens live.
+
+
+class Voice:
+    def __init__(self) -> None:
+        self.shift = Shift()
+        """Any thread may set it."""
+        self.failure: str | None = None
+        self._corrector: EnvelopeCorrector | None = None
+        self._held = 0
+        self._listeners: dict[queue.Queue[Block], bool] = {}
+        self._sender: RtpSender | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def listening(self, raw: bool) -> Iterator[queue.Queue[Block]]:
+        blocks: queue.Queue[Block] = queue.Queue()
+        with self._lock:
+            self._listeners[blocks] = raw
+        try:
+            yield blocks
+        finally:
+            with self._lock:
+                del self._listeners[blocks]
+
+    def send_to(self, sdp: str | None, interface: str | None = None) -> None:
+        address = ip_address(interface) if interface else None
+        sender = RtpSender(Session.parse(sdp), address) if sdp else None
+        with self._lock:
+            if self._sender:
+                self._sender.close()
+            self._sender, self.failure = sender, None
+
+    def push(self, block: Block) -> None:
+        with self._lock:
+            corrected = self._correct(block)
+            for blocks, raw in self._listeners.items():
+                if blocks.qsize() >= _MOST_BLOCKS:
+                    with suppress(queue.Empty):
+                        blocks.get_nowait()
+                if heard := block if raw else corrected:
+                    blocks.put(heard)
+            if self._sender and corrected:
+                try:
+                    self._sender.send(corrected)
+                    self.failure = None
+                except OSError as error:
+                    self.failure = f"the voice cannot be sent: {error.strerror}".lower()
+
+    def _correct(self, block: Block) -> Block | None:
+        if not self._sender and all(self._listeners.values()):
+            self._corrector = None
+            return None
+        if not self._corrector or not block.follows:
+            self._corrector, self._held = EnvelopeCorrector(block.rate, self.shift), 0
+        if self._corrector.shift != (shift := self.shift):
+            self._corrector.move(shift)
+        samples, start = (
+            self._corrector.push(block.samples[0]),
+            block.start - self._held / block.rate,
+        )
+        self._held += block.samples.size - len(samples)
+        return replace(block, samples=samples[None], start=start) if len(samples) else None

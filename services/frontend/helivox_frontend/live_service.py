@@ -1,0 +1,183 @@
+"""The live API: a thin edge over the vessel."""
+
+import itertools
+import queue
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+from grpc import ServicerContext as Context
+
+from helivox.cluster.auth import Keys
+from helivox.cluster.calls import Calls
+from helivox.errors import BadInput, Cancelled, Unavailable
+from helivox.feeds.recorded import Sent
+from helivox.live.channel import Channel
+from helivox.live.declaration import check_keys
+from helivox.live.entries import Phrase, Query
+from helivox.v1 import convert
+from helivox.v1 import live_pb2 as pb
+from helivox.v1.live_pb2_grpc import LiveServiceServicer
+from helivox.v1.records import moment, read, write
+from helivox.v1.training_pb2 import FilePiece
+from helivox_frontend import metrics
+from helivox_frontend.live.vessel import Vessel
+from helivox_frontend.records.records import checked_text
+
+_HEARTBEAT_S = 1.0
+_PAGE = 100
+
+
+class LiveService(LiveServiceServicer):
+    def __init__(self, vessel: Callable[[], Vessel], keys: Keys, max_calls: int) -> None:
+        """`vessel` raises if it is another front end's."""
+        self._vessel, self._who = vessel, keys.who
+        self._call = Calls(metrics.CALLS, max_calls)
+        # Apart, so that no number of listeners keeps out audio or an acknowledgement.
+        self._listen = Calls(metrics.CALLS, max_calls)
+
+    def ListChannels(
+        self, request: pb.ListChannelsRequest, context: Context
+    ) -> pb.ListChannelsResponse:
+        with self._call("ListChannels", context):
+            return pb.ListChannelsResponse(channels=write(self._vessel().statuses()))
+
+    def AddChannel(self, request: pb.AddChannelRequest, context: Context) -> pb.AddChannelResponse:
+        with self._call("AddChannel", context):
+            channel = read(request.channel, Channel, name="", source="")
+            self._vessel().roster.add(channel, self._who(context))
+            return pb.AddChannelResponse()
+
+    def UpdateChannel(
+        self, request: pb.UpdateChannelRequest, context: Context
+    ) -> pb.UpdateChannelResponse:
+        with self._call("UpdateChannel", context):
+            given = read(request.channel, Channel, name="", source="")
+            present = (field.name for field, _ in request.channel.ListFields())
+            check_keys(keys := set(request.update_mask.paths or present) - {"name"})
+            changes = {key: getattr(given, key) for key in keys}
+            self._vessel().roster.update(given.name, changes, self._who(context))
+            return pb.UpdateChannelResponse()
+
+    def RemoveChannel(
+        self, request: pb.RemoveChannelRequest, context: Context
+    ) -> pb.RemoveChannelResponse:
+        with self._call("RemoveChannel", context):
+            self._vessel().roster.remove(request.name, self._who(context))
+            return pb.RemoveChannelResponse()
+
+    def SendAudio(
+        self, request_iterator: Iterator[pb.SendAudioRequest], context: Context
+    ) -> pb.SendAudioResponse:
+        with self._call("SendAudio", context):
+            first = next(request_iterator, pb.SendAudioRequest())
+            audio = (request.audio for request in itertools.chain([first], request_iterator))
+            self._vessel().send(first.channel, Sent(audio, convert.read_raw(first)))
+            return pb.SendAudioResponse()
+
+    def StreamVoice(
+        self, request: pb.StreamVoiceRequest, context: Context
+    ) -> Iterator[pb.StreamVoiceResponse]:
+        with self._listen("StreamVoice", context):
+            line, clock = self._vessel().line(request.channel), self._vessel().records.logbook.clock
+            with line.voice.listening(request.raw) as blocks:
+                context.send_initial_metadata(())
+                while context.is_active():
+                    if line.closed:
+                        raise Cancelled(f"the channel {request.channel!r} has closed")
+                    with suppress(queue.Empty):
+                        block = blocks.get(timeout=_HEARTBEAT_S)
+                        pcm = np.clip(np.round(block.samples * 2**15), -(2**15), 2**15 - 1)
+                        yield pb.StreamVoiceResponse(
+                            audio=pcm.astype("<i2").tobytes(),
+                            sample_rate_hertz=block.rate,
+                            time=write(clock.utc(block.start)),
+                        )
+
+    def Subscribe(
+        self, request: pb.SubscribeRequest, context: Context
+    ) -> Iterator[pb.SubscribeResponse]:
+        with self._listen("Subscribe", context):
+            records = self._vessel().records
+            records.check_channels(channels := tuple(request.channels))
+            cursor = request.after if request.HasField("after") else records.logbook.last_id
+            if not 0 <= cursor <= records.logbook.last_id:
+                raise BadInput(f"the log has no entry {cursor}; is this another vessel's cursor?")
+            yield pb.SubscribeResponse(cursor=cursor)
+            for entries in records.logbook.follow(cursor, _HEARTBEAT_S):
+                cursor = max([cursor, *(entry.id for entry in entries)])
+                wanted = [
+                    entry
+                    for entry in entries
+                    if (entry.id or request.interims)
+                    and (not channels or entry.channel in (None, *channels))
+                ]
+                yield pb.SubscribeResponse(entries=write(wanted), cursor=cursor)
+            raise Unavailable("the front end is stopping")
+
+    def SearchLog(
+        self, request: pb.SearchLogRequest, context: Context
+    ) -> Iterator[pb.SearchLogResponse]:
+        with self._listen("SearchLog", context):
+            entries = self._vessel().records.search(read(request.query, Query))
+            while page := list(itertools.islice(entries, _PAGE)):
+                yield pb.SearchLogResponse(entries=write(page))
+
+    def ExportLog(
+        self, request: pb.ExportLogRequest, context: Context
+    ) -> Iterator[pb.ExportLogResponse]:
+        with self._listen("ExportLog", context):
+            for name, data in self._vessel().records.export(read(request.query, Query)):
+                yield pb.ExportLogResponse(piece=FilePiece(name=name, data=data))
+
+    def GetClip(self, request: pb.GetClipRequest, context: Context) -> pb.GetClipResponse:
+        with self._listen("GetClip", context):
+            return pb.GetClipResponse(flac=self._vessel().records.clip(request.id))
+
+    def CorrectCaption(
+        self, request: pb.CorrectCaptionRequest, context: Context
+    ) -> pb.CorrectCaptionResponse:
+        with self._call("CorrectCaption", context):
+            entry = self._vessel().records.correct(request.id, request.text, self._who(context))
+            return pb.CorrectCaptionResponse(entry=write(entry))
+
+    def Acknowledge(
+        self, request: pb.AcknowledgeRequest, context: Context
+    ) -> pb.AcknowledgeResponse:
+        with self._call("Acknowledge", context):
+            entry = self._vessel().records.acknowledge(request.id, self._who(context))
+            return pb.AcknowledgeResponse(entry=write(entry))
+
+    def SetHold(self, request: pb.SetHoldRequest, context: Context) -> pb.SetHoldResponse:
+        with self._call("SetHold", context):
+            since = moment(request.since) if request.HasField("since") else None
+            until = moment(request.until) if request.HasField("until") else None
+            reason, holds = checked_text(request.reason), self._vessel().records.holds
+            return pb.SetHoldResponse(
+                entry=write(holds.set(reason, since, until, self._who(context)))
+            )
+
+    def ReleaseHold(
+        self, request: pb.ReleaseHoldRequest, context: Context
+    ) -> pb.ReleaseHoldResponse:
+        with self._call("ReleaseHold", context):
+            entry = self._vessel().records.holds.release(request.id, self._who(context))
+            return pb.ReleaseHoldResponse(entry=write(entry))
+
+    def ListPhrases(
+        self, request: pb.ListPhrasesRequest, context: Context
+    ) -> pb.ListPhrasesResponse:
+        with self._call("ListPhrases", context):
+            return pb.ListPhrasesResponse(phrases=write(self._vessel().alerts.phrases))
+
+    def SavePhrase(self, request: pb.SavePhraseRequest, context: Context) -> pb.SavePhraseResponse:
+        with self._call("SavePhrase", context):
+            self._vessel().alerts.save(read(request.phrase, Phrase, text=""), self._who(context))
+            return pb.SavePhraseResponse()
+
+    def DeletePhrase(
+        self, request: pb.DeletePhraseRequest, context: Context
+    ) -> pb.DeletePhraseResponse:
+        with self._call("DeletePhrase", context):
+            self._vessel().alerts.delete(request.text, self._who(context))
+            return pb.DeletePhraseResponse()

@@ -1,0 +1,1 @@
+"""What a vessel keeps: its log and its audio."""

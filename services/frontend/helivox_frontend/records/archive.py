@@ -1,0 +1,143 @@
+"""Each channel's raw audio, as FLAC files of a minute at most. Their names are the only index."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import av
+import numpy as np
+
+from helivox import storage
+from helivox.audio.decoding import open_audio
+from helivox.audio.encoding import Encoder, write_audio
+from helivox.audio.samples import Samples, Seconds, to_samples
+from helivox.errors import BadInput
+from helivox.feeds.timeline import Block
+
+REEL: Seconds = 60.0
+_NAME = re.compile(r"(\d{13})_\w+\.flac")
+_LENGTH = slice(22, 26)  # in the header. It is filled in as the file is closed.
+_HEADER_BYTES = 8_400
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, order=True)
+class Reel:
+    start: Seconds
+    path: Path
+
+    def may_touch(self, start: Seconds, end: Seconds) -> bool:
+        return start - REEL - 1 < self.start < end
+
+    def blocks(self) -> Iterator[Block]:
+        """All that can be read, though the file is torn, still growing or just deleted."""
+        with suppress(BadInput), open_audio(self.path) as audio:
+            start = self.start
+            for samples in audio.blocks():
+                yield (block := Block(samples, audio.rate, start))
+                start = block.end
+
+
+def file_name(channel: str) -> str:
+    """Safe on any system, and different for every channel."""
+    readable = re.sub(r"\W+", "-", channel).strip("-")[:40] or "channel"
+    return f"{readable}-{hashlib.sha256(channel.encode()).hexdigest()[:6]}"
+
+
+def file_time(time: datetime) -> str:
+    return f"{time:%Y%m%dT%H%M%SZ}"
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def reels(self, channel: str | None = None) -> list[Reel]:
+        """Of one channel or of all, the oldest first."""
+        folders = [self.folder / file_name(channel)] if channel else self.folder.glob("*/")
+        return sorted(reel for folder in folders for reel in _reels(folder))
+
+    def read(self, channel: str, start: Seconds, end: Seconds) -> Iterator[Block]:
+        for reel in _reels(self.folder / file_name(channel), start, end):
+            for block in reel.blocks():
+                if block.start >= end:
+                    break
+                first = to_samples(max(start - block.start, 0), block.rate)
+                last = to_samples(min(end, block.end) - block.start, block.rate)
+                if first < last:
+                    at = block.start + first / block.rate
+                    yield Block(block.samples[:, first:last], block.rate, at)
+
+    def clip(self, channel: str, start: Seconds, end: Seconds) -> tuple[Samples, int] | None:
+        """With its rate."""
+        if not (blocks := list(self.read(channel, start, end))):
+            return None
+        rate = blocks[-1].rate
+        return np.concatenate([block.samples[0] for block in blocks if block.rate == rate]), rate
+
+    def mend(self) -> Seconds:
+        """Make whole what a crash has torn. No audio is later than the time that this returns."""
+        latest = 0.0
+        for folder in self.folder.glob("*/"):
+            for reel in _reels(folder)[-2:]:
+                latest = max(latest, reel.start + REEL)
+                try:
+                    _mend(reel)
+                except (OSError, BadInput) as error:
+                    log.warning("%s stays torn, though Helivox can read it: %s", reel.path, error)
+        return latest
+
+
+class OpenReel:
+    """Any method may raise OSError. The file can be read up to the last `sync`."""
+
+    def __init__(self, archive: Archive, channel: str, first: Block, time: datetime) -> None:
+        folder = archive.folder / file_name(channel)
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"{round(first.start * 1000):013}_{file_time(time)}.flac"
+        self.rate, self._files = first.rate, ExitStack()
+        with ExitStack() as files:  # closed here only if something fails
+            self._file = files.enter_context(path.open("xb"))
+            for parent in folder, archive.folder:
+                storage.sync(parent)
+            self._encoder = Encoder(path, ".flac", first.rate, channels=1, exact=True)
+            self._files = files.pop_all()
+
+    @property
+    def room(self) -> int:
+        """In samples."""
+        return to_samples(REEL, self.rate) - self._encoder.written
+
+    def write(self, samples: Samples) -> None:
+        self._encoder.write(samples)
+
+    def sync(self) -> None:
+        os.fdatasync(self._file.fileno())
+
+    def close(self) -> None:
+        with self._files, suppress(OSError, av.FFmpegError):  # it is torn, and still readable
+            self._encoder.close()
+            self.sync()
+
+
+def _reels(folder: Path, start: Seconds = 0, end: Seconds = float("inf")) -> list[Reel]:
+    names = map(_NAME.fullmatch, sorted(os.listdir(folder)) if folder.is_dir() else ())  # noqa: PTH208
+    starts = ((int(name[1]) / 1000, name[0]) for name in names if name)
+    return [Reel(at, folder / name) for at, name in starts if start - REEL - 1 < at < end]
+
+
+def _mend(reel: Reel) -> None:
+    with reel.path.open("rb") as file:
+        if any(file.read(_LENGTH.stop)[_LENGTH]):
+            return
+    if blocks := list(reel.blocks()):
+        write_audio(reel.path, (block.samples for block in blocks), blocks[0].rate, 1, exact=True)
+    elif reel.path.stat().st_size < _HEADER_BYTES:
+        reel.path.unlink()

@@ -1,0 +1,77 @@
+"""Deleting old audio, and keeping room on the disk for the log."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from helivox.audio.samples import Seconds
+from helivox.live.entries import Kind, stamp
+from helivox_frontend.records.archive import REEL, Archive
+from helivox_frontend.records.holds import Holds
+from helivox_frontend.records.logbook import Logbook
+
+_BALLAST = "room-for-the-log"
+_BALLAST_BYTES = 32 * 2**20
+_NEWEST: Seconds = 3600.0
+"""Never given up for room, so that there is time to hold an incident."""
+_HEADROOM = 1.25
+_BYTES_AN_HOUR = 250e6  # of one channel, at 48 kHz
+_WARNING_HOURS = 6
+
+
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
+def drop_ballast_if_needed(folder: Path) -> None:
+    """If another program fills the disk, this gives the log room for a while."""
+    if free_bytes(folder) < _BALLAST_BYTES // 8:
+        (folder / _BALLAST).unlink(missing_ok=True)
+
+
+class Retention:
+    def __init__(
+        self, archive: Archive, logbook: Logbook, holds: Holds, keep: Seconds, reserve: int
+    ) -> None:
+        """Audio stays out of the disk's last `reserve` bytes."""
+        self._archive, self._logbook, self._holds = archive, logbook, holds
+        self._folder, self._keep, self._reserve = archive.folder.parent, keep, reserve
+        self._due = 0.0
+
+    @property
+    def has_room(self) -> bool:
+        return free_bytes(self._folder) > self._reserve
+
+    def warning(self, channels: int) -> str | None:
+        free = free_bytes(self._folder)
+        if free <= self._reserve:
+            return "the disk is full, and nothing is being recorded"
+        if free < self._reserve + channels * _BYTES_AN_HOUR * _WARNING_HOURS:
+            return f"the disk is filling: {free / 1e9:.1f} GB are free"
+        return None
+
+    def tend(self, now: Seconds) -> None:
+        drop_ballast_if_needed(self._folder)
+        if now < self._due:
+            return
+        self._due = now + REEL
+        early = []
+        for reel in self._archive.reels():
+            age = now - reel.start - REEL
+            if age < self._keep and (age < _NEWEST or not self._is_short()):
+                break
+            with self._logbook.writing():  # so that no hold is set in between
+                if not self._holds.cover(reel):
+                    reel.path.unlink(missing_ok=True)
+                    early += [reel] * (age < self._keep)
+        if early:
+            until = stamp(self._logbook.clock.utc(early[-1].start + REEL))
+            text = f"to make room, audio from before {until} that no hold covers was deleted early"
+            self._logbook.add(Kind.NOTICE, text)
+        if not self._is_short() and not (path := self._folder / _BALLAST).exists():
+            with suppress(OSError), path.open("wb") as ballast:
+                os.posix_fallocate(ballast.fileno(), 0, _BALLAST_BYTES)
+
+    def _is_short(self) -> bool:
+        return free_bytes(self._folder) < _HEADROOM * self._reserve

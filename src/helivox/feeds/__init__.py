@@ -1,0 +1,1 @@
+"""Live audio: its sources, and its place in time."""

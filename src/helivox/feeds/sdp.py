@@ -1,0 +1,93 @@
+"""Session descriptions (RFC 8866): where an RTP stream goes, and how it is coded."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from helivox.audio.decoding import check_limits
+from helivox.errors import BadInput
+
+# RTP's name: FFmpeg's codec, and the bytes of a sample where those are fixed.
+_CODECS = {
+    "L16": ("pcm_s16be", 2),
+    "L24": ("pcm_s24be", 3),
+    "PCMU": ("pcm_mulaw", 1),
+    "PCMA": ("pcm_alaw", 1),
+    "G722": ("g722", None),
+    "OPUS": ("libopus", None),
+}
+_STATIC = {0: "PCMU/8000", 8: "PCMA/8000", 9: "G722/8000", 10: "L16/44100/2", 11: "L16/44100"}
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+@dataclass(frozen=True)
+class Payload:
+    codec: str
+    sample_bytes: int | None
+    clock_rate: int
+    rate: int
+    tracks: int
+
+
+@dataclass(frozen=True)
+class Session:
+    address: Address
+    port: int
+    payloads: dict[int, Payload | None]
+    """By type, in order of preference. None for one that is not speech, such as key tones."""
+    ttl: int = 1
+    sender: Address | None = None
+    """The only machine to be listened to."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Its first audio stream."""
+        common, *streams = re.split(r"(?m)^[ \t]*m=", text)
+        stream = next((one for one in streams if one.startswith("audio")), "")
+        media = re.match(r"audio[ \t]+(\d+)\S*[ \t]+(\S+)((?:[ \t]+\d+)+)", stream)
+        if not media:
+            raise BadInput("the SDP has no line such as 'm=audio 5004 RTP/AVP 96'")
+        if media[2].upper() not in ("RTP/AVP", "RTP/AVPF"):
+            raise BadInput(f"the SDP asks for {media[2]}; only RTP/AVP is supported")
+        if not 0 < int(media[1]) < 2**16:
+            raise BadInput(f"the SDP's port is {media[1]}; for an RTSP server, give its URL")
+        lines = f"{stream}\n{common}"  # the stream's own lines win
+        connection = re.search(r"(?m)^[ \t]*c=IN\s+IP([46])\s+([^/\s]+)(?:/(\d+))?", lines)
+        if not connection:
+            raise BadInput("the SDP has no line such as 'c=IN IP4 192.168.1.20'")
+        payloads = {int(number): _payload(int(number), stream) for number in media[3].split()}
+        if not any(payloads.values()):
+            raise BadInput(f"the SDP names no codec of {', '.join(_CODECS)} in an 'a=rtpmap' line")
+        only = re.search(r"(?m)^[ \t]*a=source-filter:\s*incl\s+IN\s+\S+\s+\S+\s+(\S+)", lines)
+        ttl = min(int(connection[3] or 1), 255) if connection[1] == "4" else 1
+        sender = ip_address(only[1]) if only else None
+        return cls(ip_address(connection[2]), int(media[1]), payloads, ttl, sender)
+
+    def __str__(self) -> str:
+        host = f"[{self.address}]" if self.address.version == 6 else self.address
+        return f"rtp://{host}:{self.port}"
+
+
+def ip_address(text: str) -> Address:
+    try:
+        return ipaddress.ip_address(text)
+    except ValueError:
+        raise BadInput(f"{text!r} is not an IP address") from None
+
+
+def _payload(number: int, stream: str) -> Payload | None:
+    mapped = re.search(rf"(?m)^[ \t]*a=rtpmap:\s*{number}\s+(\S+)", stream)
+    given = (mapped[1] if mapped else _STATIC.get(number, "")).upper()
+    parts = re.fullmatch(r"([\w.]+)/(\d+)(?:/(\d+))?", given)
+    if not parts or parts[1] not in _CODECS or number > 127:
+        return None
+    name, clock_rate, tracks = parts[1], int(parts[2]), int(parts[3] or 1)
+    rate = clock_rate
+    if name == "G722":  # RFC 3551 keeps the wrong clock of its first edition
+        clock_rate, rate, tracks = 8_000, 16_000, 1
+    elif name == "OPUS":  # RFC 7587: its rtpmap always says two
+        clock_rate, rate, tracks = 48_000, 48_000, 2 if "sprop-stereo=1" in stream else 1
+    check_limits(rate, tracks)
+    return Payload(*_CODECS[name], clock_rate, rate, tracks)

@@ -1,0 +1,1 @@
+"""What the live service and its clients both speak of: channels, the log and alerts."""

@@ -1,0 +1,124 @@
+"""A named voice on the vessel's comms: where it comes from, and what is done with it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from helivox.acoustics.gas import Gas
+from helivox.audio.decoding import MAX_CHANNELS
+from helivox.audio.samples import Seconds
+from helivox.condition import Condition
+from helivox.errors import BadInput
+from helivox.feeds.rtp import Rtp
+from helivox.feeds.sdp import Session
+from helivox.feeds.sources import LiveSource, parse_source
+from helivox.live.telemetry import Layout, Link
+
+_LONGEST_NAME = 64
+_LONGEST_SOURCE = 20_000
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The fields are those of the vessel's file; docs/integration.md explains them."""
+
+    name: str
+    source: str
+    """As `source_text` gives it."""
+    track: int = 1
+    interface: str | None = None
+
+    depth_m: float | None = None
+    o2_pct: float | None = None
+    n2_pct: float | None = None
+    shift: float | None = None
+    language: str | None = None
+    condition: str | None = None
+    vocabulary: tuple[str, ...] = ()
+
+    recording: bool = True
+    captions: bool = True
+    rtp_out: str | None = None
+    silence_alarm_s: Seconds = 60.0
+
+    telemetry: str | None = None
+    telemetry_match: str | None = None
+    depth_field: str | None = None
+    depth_unit: str = "m"
+    o2_field: str | None = None
+    n2_field: str | None = None
+
+    def open(self) -> LiveSource:
+        return parse_source(self.source, self.interface)
+
+    def layout(self) -> Layout:
+        return Layout(
+            self.telemetry_match, self.depth_field, self.depth_unit, self.o2_field, self.n2_field
+        )
+
+    def dive(self) -> Condition:
+        """A gas says nothing until telemetry has brought a depth."""
+        gas = (
+            (None, None) if self.telemetry and self.depth_m is None else (self.o2_pct, self.n2_pct)
+        )
+        return Condition(
+            self.depth_m,
+            *gas,
+            self.shift,
+            self.language,
+            vocabulary=self.vocabulary,
+            name=self.condition,
+        )
+
+    def shown(self) -> Self:
+        """With no password in it."""
+        rtp_out = self.rtp_out and str(Session.parse(self.rtp_out))
+        return replace(self, source=str(self.open()), rtp_out=rtp_out)
+
+    def check(self) -> None:
+        name = self.name
+        if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name == name.strip()):
+            raise BadInput(
+                f"{name[:80]!r} cannot name a channel; use up to {_LONGEST_NAME} printable "
+                "characters, with no space at either end"
+            )
+        if len(self.source) + len(self.rtp_out or "") > _LONGEST_SOURCE:
+            raise BadInput("the source is too long")
+        source = self.open()
+        if not 1 <= self.track <= MAX_CHANNELS:
+            raise BadInput(f"there is no track {self.track}; tracks count from 1")
+        if isinstance(source, Rtp):
+            tracks = max(payload.tracks for payload in source.session.payloads.values() if payload)
+            if self.track > tracks:
+                raise BadInput(f"there is no track {self.track}: the SDP has {tracks}")
+        if self.rtp_out:
+            Session.parse(self.rtp_out)
+        if not 0 <= self.silence_alarm_s < math.inf:
+            raise BadInput("silence_alarm_s must be 0, for never, or more")
+        if self.telemetry:
+            Link.parse(self.telemetry)
+        self.layout()
+        if self.telemetry:
+            Gas(1 if self.o2_pct is None else self.o2_pct, self.n2_pct or 0)
+        self.dive().gas_shift()
+        self.dive().check()
+
+
+@dataclass(frozen=True)
+class ChannelStatus:
+    channel: Channel
+    """As `Channel.shown` gives it."""
+    receiving: bool = False
+    problem: str | None = None
+    """Why no audio comes, or why none is sent."""
+    depth_m: float | None = None
+    shift: float = 1.0
+    """That of the corrected voice now."""
+    level_dbfs: float | None = None
+    alarms: tuple[str, ...] = ()
+    behind_s: Seconds = 0.0
+    """How long the oldest utterance has waited for its caption."""
+    lost_s: Seconds = 0.0
+    skipped_packets: int = 0
+    skipped_lines: int = 0
+    """These three count from the front end's start."""

@@ -1,0 +1,62 @@
+"""The vessel's file: its channels, in TOML."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from helivox.errors import BadInput
+from helivox.feeds.sources import source_text
+from helivox.live.channel import Channel
+from helivox.storage import schema
+from helivox.tables import read_text
+
+_KEYS = [field.name for field in fields(Channel)]
+
+
+def read_channels(path: Path) -> list[Channel]:
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not TOML: {error}") from None
+    tables = document.pop("channel", [])
+    if document or not (isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise BadInput(f"{path}: begin each channel with the line [[channel]]")
+    channels: dict[str, Channel] = {}
+    for number, table in enumerate(tables, start=1):
+        try:
+            channel = make_channel(table, path.parent)
+            channel.check()
+            if channels.setdefault(channel.name, channel) is not channel:
+                raise BadInput("another channel has the same name")
+        except BadInput as error:
+            raise BadInput(f"{path}: channel {table.get('name', number)!r}: {error}") from None
+    return list(channels.values())
+
+
+def check_keys(keys: Iterable[str]) -> None:
+    for key in set(keys).difference(_KEYS):
+        near = difflib.get_close_matches(key.lower(), _KEYS, 1, cutoff=0.5)
+        raise BadInput(f"there is no setting {key[:80]!r}" + "".join(f"; is it {n}?" for n in near))
+
+
+def make_channel(settings: dict[str, Any], folder: Path = Path()) -> Channel:
+    """From what a user wrote. The files that it names are looked for in `folder`."""
+    check_keys(settings)
+    places = {k: str(v) for k, v in settings.items() if k.endswith("_field") and type(v) is int}
+    try:
+        channel: Channel = schema(Channel).validate_python(settings | places)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].lower().replace("valid tuple", 'list such as ["a", "b"]')
+        raise BadInput(f"{first['loc'][0]}: {cause}") from None
+    return replace(
+        channel,
+        name=channel.name.strip(),
+        source=channel.source and source_text(channel.source, folder),
+        rtp_out=source_text(channel.rtp_out, folder) if channel.rtp_out else None,
+    )

@@ -1,0 +1,84 @@
+"""The lines of a vessel's log."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from helivox.audio.samples import Seconds
+from helivox.recognition.contract import Word
+
+
+class Kind(StrEnum):
+    CAPTION = "caption"
+    NOT_UNDERSTOOD = "not-understood"
+    INTERIM = "interim"
+    """Never stored. An empty one withdraws the one before."""
+    GAP = "gap"
+    ALERT = "alert"
+    ALARM = "alarm"
+    CLEARED = "cleared"
+    ACKNOWLEDGED = "acknowledged"
+    CORRECTED = "corrected"
+    HOLD = "hold"
+    RELEASED = "released"
+    CHANGED = "changed"
+    NOTICE = "notice"
+
+
+SPEECH = Kind.CAPTION, Kind.NOT_UNDERSTOOD
+WARNINGS = Kind.ALERT, Kind.ALARM
+
+
+@dataclass(frozen=True)
+class Entry:
+    """protos/helivox/v1/live.proto explains the fields."""
+
+    kind: Kind
+    time: datetime
+    steady: Seconds
+    text: str = ""
+    channel: str | None = None
+    duration: Seconds = 0.0
+    id: int = 0
+    topic: str | None = None
+    late: bool = False
+    who: str | None = None
+    about: int | None = None
+    closed_by: str | None = None
+    original: str | None = None
+
+    depth_m: float | None = None
+    shift: float | None = None
+    density: float | None = None
+    confidence: float | None = None
+    language: str | None = None
+    model: str | None = None
+    adapter: str | None = None
+    condition: str | None = None
+    words: tuple[Word, ...] = ()
+
+
+@dataclass(frozen=True)
+class Query:
+    """Whatever is left out is no limit."""
+
+    text: str = ""
+    channels: tuple[str, ...] = ()
+    kinds: tuple[Kind, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    only_open: bool = False
+    last: int = 0
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    hold: bool = True
+    """Whether its alert holds the audio around it."""
+    everyday: bool = False
+    """An ordinary word, which counts only when it is called out."""
+
+
+def stamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,109 @@
+"""Depth and gas from text lines, in each vendor's own layout."""
+
+import functools
+import operator
+import re
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import urlsplit
+
+from helivox.errors import BadInput
+
+METRES = {"m": 1.0, "msw": 1.0, "ft": 0.3048, "fsw": 0.3064, "cm": 0.01}
+_KINDS = "udp", "tcp", "tcp-listen"
+_ABOVE_WATER_M = 2.0  # a gauge on deck reads a little under zero
+_ECHO_SOUNDER = r"\$\w\w(DBT|DPT|DBS|DBK),"
+_NUMBER = r"([-+]?(?:\d+(?:[.,]\d+)?|\.\d+))"
+_UNIT = r"[ ]?(msw|fsw|cm|ft|m|%|)"
+
+
+@dataclass(frozen=True)
+class Link:
+    kind: str
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme in _KINDS and parts.hostname and parts.port:
+                parts.hostname.encode("idna")
+                return cls(parts.scheme, parts.hostname, parts.port)
+        except ValueError:
+            pass
+        forms = ", ".join(f"{kind}://HOST:PORT" for kind in _KINDS)
+        raise BadInput(f"telemetry comes from one of {forms}, not from {url[:80]!r}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A field is a place, from 1, or the label that stands before the number."""
+
+    match: str | None = None
+    """Other lines than those that hold this are someone else's."""
+    depth: str | None = None
+    """None takes a line that is one number."""
+    unit: str = "m"
+    o2: str | None = None
+    n2: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.unit not in METRES:
+            raise BadInput(f"a depth_unit of {self.unit!r} is not one of {', '.join(METRES)}")
+        if any(field and field.isdecimal() and not int(field) for field in self._fields().values()):
+            raise BadInput("telemetry fields count from 1")
+        if re.search(r"\b\w{0,2}(DBT|DPT|DBS|DBK)\b", self.match or ""):
+            raise BadInput(f"{self.match} is the ship's echo sounder, not the diver's depth")
+
+    def read(self, line: str) -> dict[str, float] | None:
+        """Settings of a channel, or None for another's line. A malformed one raises ValueError."""
+        line = line.strip("".join(map(chr, range(33))) + "\ufeff")
+        if not line or re.match(_ECHO_SOUNDER, line):
+            return None
+        if self.match and not re.search(_whole(self.match), line):
+            return None
+        if self.depth and not self.depth.isdecimal() and not re.search(_whole(self.depth), line):
+            return None
+        line, values = _checked(line), {}
+        for name, field in self._fields().items():
+            if field or name == "depth_m":
+                number, unit = _find(line, field)
+                if unit and (unit == "%") == (name == "depth_m"):
+                    raise ValueError("the wrong unit")
+                values[name] = number * (METRES[unit or self.unit] if name == "depth_m" else 1)
+        if -_ABOVE_WATER_M <= values["depth_m"] < 0:
+            values["depth_m"] = 0.0
+        return {name: round(value, 2) for name, value in values.items()}
+
+    def _fields(self) -> dict[str, str | None]:
+        return {"depth_m": self.depth, "o2_pct": self.o2, "n2_pct": self.n2}
+
+
+def _whole(text: str) -> str:
+    """So that D1 is not found in D10."""
+    before, after = r"(?<![^\W_])" * text[0].isalnum(), r"(?![^\W_])" * text[-1].isalnum()
+    return before + re.escape(text) + after
+
+
+def _checked(line: str) -> str:
+    """Without its NMEA checksum."""
+    if not (sentence := re.fullmatch(r"([$!](.*))\*([0-9A-Fa-f]{2})", line)):
+        return line
+    if functools.reduce(operator.xor, sentence[2].encode(), 0) != int(sentence[3], 16):
+        raise ValueError("the checksum is wrong")
+    return sentence[1]
+
+
+def _find(line: str, field: str | None) -> tuple[float, str]:
+    if field and not field.isdecimal():
+        value = rf"""["']?\s*[=:,;\s]\s*["']?{_NUMBER}{_UNIT}(?![\w.])"""
+        found = re.search(_whole(field.rstrip("=:") or field) + f"(?i:{value})", line)
+    else:
+        separator = next((mark for mark in ";\t|," if mark in line), None)
+        cells = line.split(separator) if field else [line]
+        cell = "".join(cells[int(field or 1) - 1 :][:1]).strip(' "')
+        found = re.fullmatch(_NUMBER + _UNIT, cell, re.IGNORECASE)
+    if not found:
+        raise ValueError("no number is there")
+    return float(found[1].replace(",", ".")), found[2].lower()
