@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from helivox.manifest import read_manifest
 from helivox.recognition.contract import Request
 from helivox.scoring.error_rates import score
 from helivox.transcript import Notice, Segment
+from helivox_cli.programs import find_program
 from helivox_cli.stack import PORTS, free_port
 
 MODEL = "openai/whisper-tiny"
@@ -143,3 +144,36 @@ class Up:
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(90)
+
+
+def sdp(port, rtpmap="L16/48000", address="127.0.0.1", kind=96):
+    lines = "v=0", "o=- 0 0 IN IP4 127.0.0.1", "s=test", f"c=IN IP4 {address}", "t=0 0"
+    media = f"m=audio {port} RTP/AVP {kind}", f"a=rtpmap:{kind} {rtpmap}"
+    return "\r\n".join([*lines, *media, ""])
+
+
+@contextmanager
+def running(program, *arguments, **options):
+    process = subprocess.Popen([find_program(program), *map(str, arguments)], **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def sending(path, *output, loops=0):
+    """A real ffmpeg that plays a file in real time."""
+    pace = "-re", "-readrate_initial_burst", 0.001, "-stream_loop", loops
+    arguments = "-v", "error", "-nostdin", *pace, "-i", path, *output
+    return running("ffmpeg", *arguments, stdout=subprocess.DEVNULL)
+
+
+def rtp(port, codec="pcm_s16be", kind=96, address="127.0.0.1"):
+    """ffmpeg's output options. Its reports go to the same port, and nothing leaves loopback."""
+    target = f"rtp://{address}:{port}?localaddr=127.0.0.1&rtcpport={port}&ttl=0"
+    return "-c:a", codec, "-payload_type", kind, "-f", "rtp", target
+
+
+def is_bound(port):
+    return any(own.laddr.port == port for own in psutil.net_connections("inet") if own.laddr)

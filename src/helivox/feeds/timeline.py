@@ -73,7 +73,10 @@ class Timeline:
         hole = 0.0
         if piece.position is not None and self._position is not None:
             hole = piece.position - self._position
-        if layout != self._layout or max(abs(hole), now - self._arrived) > STALL:
+        has_stalled = now - self._arrived > STALL
+        if has_stalled:
+            self._since = now
+        if layout != self._layout or abs(hole) > STALL or (has_stalled and piece.position is None):
             blocks, hole = self.flush(), 0.0
             self._follows &= layout == self._layout
             self._layout, self._position = layout, piece.position

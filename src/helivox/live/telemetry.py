@@ -82,7 +82,7 @@ class Layout:
 
 def _whole(text: str) -> str:
     """So that D1 is not found in D10."""
-    before, after = r"(?<![^\W_])" * text[0].isalnum(), r"(?![^\W_])" * text[-1].isalnum()
+    before, after = r"(?<!\w)" * text[0].isalnum(), r"(?!\w)" * text[-1].isalnum()
     return before + re.escape(text) + after
 
 

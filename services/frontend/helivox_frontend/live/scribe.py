@@ -20,7 +20,7 @@ from helivox.audio.samples import Samples, Seconds
 from helivox.audio.segmenting import Span
 from helivox.condition import Condition
 from helivox.cutting import Utterance
-from helivox.errors import BadInput, Cancelled, HelivoxError
+from helivox.errors import BadInput, Cancelled, HelivoxError, Unavailable
 from helivox.live.entries import Entry, Kind
 from helivox.recognition.contract import Hypothesis, Priority, Recogniser, Request
 from helivox.registry import Registry
@@ -35,6 +35,7 @@ from helivox_frontend.records.records import Records
 LATE: Seconds = 10.0
 _FRESH: Seconds = 5.0
 _DEADLINE: Seconds = 60.0
+_ARCHIVED: Seconds = 3.0
 _RETRY: Seconds = 1.0
 _LATE_AT_ONCE = 2
 _FAILURES = 3
@@ -179,6 +180,8 @@ class Scribe:
     def _caption(self, job: _Job, priority: Priority) -> Entry | None:
         speech, span = job.speech, job.speech.span
         start, end = speech.origin + span.start, speech.origin + span.end
+        if not job.audio and self._logbook.clock.now() - end < _ARCHIVED:
+            raise Unavailable("its audio is not yet in the archive")
         if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
             return self._missed(speech, "its audio was not kept")
         router = self.router(speech.condition, self.recogniser.model)
