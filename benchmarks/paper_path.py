@@ -1,8 +1,8 @@
 """The PRL-DAS paper's way to transcribe: Soft-DAS, then faster-whisper with its defaults.
 
 paper_path.py MODEL_FOLDER LANGUAGE plain|batched FILE=SPEED... prints, as JSON, the texts and the
-seconds taken once the model is loaded. It does not import helivox, so it gains nothing from the
-settings that helivox makes.
+seconds that each took once the model was loaded. It does not import helivox, so it gains nothing
+from the settings that helivox makes.
 """
 
 import json
@@ -27,9 +27,12 @@ def main(folder: str, language: str, way: str, *jobs: str) -> None:
         return " ".join(part.text for part in recogniser.transcribe(audio, language=language)[0])
 
     transcribe(slowed(jobs[0])[:160_000])
-    start = time.perf_counter()
-    texts = [transcribe(slowed(job)) for job in jobs]
-    print(json.dumps([texts, time.perf_counter() - start]))
+    texts, seconds = [], []
+    for job in jobs:
+        start = time.perf_counter()
+        texts.append(transcribe(slowed(job)))
+        seconds.append(time.perf_counter() - start)
+    print(json.dumps([texts, seconds]))
 
 
 if __name__ == "__main__":

@@ -37,16 +37,20 @@ OUR_SETTINGS = ("CT2_CPU_ALLOCATOR_CACHE_MB", "OPENBLAS_NUM_THREADS")
 LONG_S, PAUSE_S = 30 * 60, 1.0
 
 
+def run_paper_path(model: str, *words: str) -> tuple[list[str], list[float]]:
+    script = sys.executable, Path(__file__).with_name("paper_path.py"), converted_model(model)
+    env = {name: value for name, value in os.environ.items() if name not in OUR_SETTINGS}
+    return json.loads(subprocess.check_output([*script, *words], env=env))
+
+
 def paper_path(model: str, rows: list[Row], way: str) -> tuple[list[str], float]:
-    script = Path(__file__).with_name("paper_path.py")
     # The long recording gets the factor that does best on its clips, and not a sentence's 1.5.
     speeds = [
         1.8 if way == "batched" else Schedule().speed(estimate_duration(r.audio)) for r in rows
     ]
     jobs = [f"{row.audio}={speed}" for row, speed in zip(rows, speeds, strict=True)]
-    words = [sys.executable, script, converted_model(model), rows[0].language, way, *jobs]
-    env = {name: value for name, value in os.environ.items() if name not in OUR_SETTINGS}
-    return json.loads(subprocess.check_output(words, env=env))
+    texts, taken = run_paper_path(model, rows[0].language, way, *jobs)
+    return texts, sum(taken)
 
 
 def transcribe(transcriber: Transcriber, rows: list[Row], at_once: bool, texts: list[str]) -> None:
