@@ -166,7 +166,7 @@ def _settings(context: typer.Context) -> dict[str, Any]:
     flags = {k: v for k, v in context.params.items() if k not in ("others", "server", "tls")}
     settings = {_FLAGS.get(flag, flag): value for flag, value in flags.items() if value is not None}
     for other in context.params["others"] or ():
-        key, is_pair, value = map(str.strip, other.partition("="))
+        key, is_pair, value = other.partition("=")
         if not is_pair or key == "name":
             raise BadInput(f"--set takes KEY=VALUE, for any key but name; not {key!r}")
         settings[key] = (opt.phrases([value]) if key == "vocabulary" else value) if value else None

@@ -39,6 +39,10 @@ def test_a_packet_that_comes_far_too_late_leaves_its_place_empty():
     assert positions == pytest.approx([0.02 * number for number in numbers])
 
 
+def test_one_packet_with_a_wrong_timestamp_costs_no_other():
+    assert receive(map(packet, [0, 90, *range(1, 60)]))[0] == list(range(60))
+
+
 def test_malformed_packets_are_counted_and_skipped():
     bad = [b"", b"hello, this is no RTP", packet(1)[:-1], packet(1)[:12], packet(1, kind=97)]
     report = bytes([0x80, 200]) + bytes(26)

@@ -175,6 +175,7 @@ def test_a_recording_is_replayed_once_and_never_ahead_of_the_clock(speech):
         "rtp://127.0.0.1:5004",
         "file:relative.wav",
         "rtsp://",
+        "rtsp://admin:12/34@nvr/1",
         "rtsp://127.0.0.1/a\r\nb",
         "alsa:tee:default,copy.raw",
         "alsa:default?channels=many",

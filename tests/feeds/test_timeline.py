@@ -8,12 +8,12 @@ from helivox.feeds.timeline import Piece, Timeline
 RATE = 1000
 
 
-def play(arrivals, size=20, timed=True):
+def play(arrivals, size=20, timed=True, slack=0.01):
     """`arrivals` has the number of each piece, and when it came."""
     timeline, blocks = Timeline(99.0), []
     for number, now in arrivals:
         position = number * size / RATE if timed else None
-        piece = Piece(np.full((1, size), number + 1, "f4"), RATE, position, size / RATE / 2)
+        piece = Piece(np.full((1, size), number + 1, "f4"), RATE, position, slack)
         blocks += timeline.push(piece, now)
     return blocks + timeline.flush()
 
@@ -31,7 +31,7 @@ def test_jitter_and_a_stall_do_not_move_the_audio():
     delays = np.random.default_rng(0).exponential(0.03, 1500)
     delays[700:850] += np.linspace(3, 0, 150)
     times = np.maximum.accumulate([now for _, now in on_time(range(1500))] + delays)
-    blocks = play(enumerate(times))
+    blocks = play(enumerate(times), slack=0.15)
     assert all(block.follows and not block.lost for block in blocks[1:])
     for number in 0, 699, 700, 1499:
         assert time_of(blocks, number) == pytest.approx(100 + number * 0.02, abs=0.02)
@@ -66,6 +66,11 @@ def test_a_sender_with_no_clock_may_stall_and_catch_up_or_pause():
     blocks = play([*stalled, *on_time(range(300, 350), 130)], timed=False)
     assert time_of(blocks, 51) == pytest.approx(101.02, abs=0.002)
     assert time_of(blocks, 300) == pytest.approx(136, abs=0.002)
+
+
+def test_a_sender_whose_clock_stands_still_between_its_calls_is_timed_by_ours():
+    blocks = play([*on_time(range(100)), *on_time(range(100, 200), 160)])
+    assert time_of(blocks, 100) == pytest.approx(162, abs=0.002)
 
 
 def test_audio_that_a_card_dropped_without_a_word_becomes_a_gap():

@@ -164,7 +164,9 @@ def test_audio_goes_after_48_hours_unless_it_is_held(records):
     clock = records.logbook.clock
     record(records, *((hour * HOUR, pcm(0.1)) for hour in range(1, 6)))
     hold = records.holds.set("lift", clock.utc(2 * HOUR), clock.utc(2 * HOUR + 1), "me")
-    records.holds.around(records.logbook.add(Kind.ALERT, "mayday", 3.2 * HOUR))
+    everything = records.holds.set("all", None, None, "me")
+    records.holds.around(records.logbook.add(Kind.ALERT, "mayday", 3.1 * HOUR))
+    records.holds.release(everything.id, "me")
     keeper = Retention(records.archive, records.logbook, records.holds, 48 * HOUR, 0)
     keeper.tend(52.9 * HOUR)
     assert [reel.start / HOUR for reel in records.archive.reels()] == [2, 3, 5]
@@ -189,7 +191,9 @@ def test_what_a_full_disk_refuses_reaches_subscribers_and_is_stored_later(record
     said = [say(records, f"line {number} " * 100).text for number in range(30)]
     assert "full" in logbook.failure
     assert [entry.text for entry in next(logbook.follow(0, 1))] == said
+    assert (texts(records), texts(records, "line 29", last=3)) == (said, said[-1:])
     logbook._database.execute("PRAGMA max_page_count = 100000")
+    logbook._retry_at = 0
     say(records, "more")
     assert (logbook.failure, texts(records)) == (None, [*said, "more"])
 
@@ -201,6 +205,7 @@ def test_ids_are_not_given_twice_after_a_crash_on_a_full_disk(tmp_path):
     with pytest.raises(Unavailable, match="another process"):
         Records(tmp_path)
     crashed._lock.release()
+    Records(tmp_path).close()
     with closing(Records(tmp_path)) as records:
         assert say(records, "next").id > seen
 

@@ -25,6 +25,11 @@ from helivox_frontend.live.links import lines
         (Layout(depth="D1"), "D1=142,D2=90", 142),
         (Layout(depth="depth"), '{"max_depth": 300, "depth": 142.5}', 142.5),
         (Layout("D1", "2"), "\x02D1,142.5", 142.5),
+        (Layout(depth="DEPTH"), "DEPTH=400 Feet", 121.92),
+        (Layout(depth="D1"), "D1,120,85,3", 120),
+        (Layout(depth="D1"), "D1=120,5 M=3", 120.5),
+        (Layout(depth="2", separator=" "), "D1 123,4", 123.4),
+        (Layout(depth="2"), "2027-03-01 12:00:01,123.4", 123.4),
         (Layout("D1", "2"), "D10,3", None),
         (Layout(depth="D1"), "D2=90", None),
         (Layout(depth="2"), "$SDDPT,310.2,0.5", None),
@@ -40,11 +45,20 @@ def test_gas_has_fields_too():
 
 
 @pytest.mark.parametrize(
-    "line", ["D1", "D1,", "D1,nan", "D1,1e3", "D1,12.3.4", "D1,14\ufffd.5", "D1,9 bar", "$P,142*00"]
+    "line", ["D1", "D1,", "D1,nan", "D1,1e3", "D1,12.3.4", "D1,14\ufffd.5", "D1,9bar", "$P,142*00"]
 )
 def test_a_malformed_line_is_no_depth(line):
-    with pytest.raises(ValueError, match=r"number|checksum"):
+    with pytest.raises(ValueError, match=r"number|checksum|unit"):
         Layout(depth="2").read(line)
+
+
+@pytest.mark.parametrize(
+    ("field", "line", "cause"),
+    [("D", "D=21 bar", "unit"), ("D", "D=1,000 ft", "thousands"), ("2", "D1 123,4", "separator")],
+)
+def test_a_line_that_could_be_misread_says_why(field, line, cause):
+    with pytest.raises(ValueError, match=cause):
+        Layout(depth=field).read(line)
 
 
 def test_the_echo_sounder_cannot_be_chosen():

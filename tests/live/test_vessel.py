@@ -192,7 +192,6 @@ def test_what_is_switched_off_leaves_no_trace_and_stays_off(ship):
         "me",
     )
     ship.set(captions=True)
-    time.sleep(0.3)
     ship.say(STOP)
     (caption,) = ship.entries(Kind.CAPTION, at_least=1)
     with pytest.raises(BadInput, match="not recorded"):
@@ -205,6 +204,15 @@ def test_what_is_switched_off_leaves_no_trace_and_stays_off(ship):
     wait_until(lambda: "channels-file" in ship.status().alarms)
     file.write_text("")
     assert ship.start().vessel.statuses() == []
+
+
+def test_what_was_said_with_captions_off_stays_private_however_late_it_is_heard(ship):
+    ship.add(captions=False)
+    ship.set(captions=True)
+    ship.vessel.line(A).push(Block(STOP[None], RATE, time.monotonic() - 3))
+    wait_until(lambda: ship.status().shift > 2)
+    ship.close()
+    assert ship.pool.requests == []
 
 
 def test_telemetry_moves_the_voice_and_picks_the_condition(ship, monkeypatch):

@@ -1,8 +1,7 @@
 """`helivox serve frontend`."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, suppress
 
 from prometheus_client import REGISTRY
 
@@ -39,26 +38,32 @@ def serve(settings: Settings) -> None:
         speech = SpeechService(Pipeline(pool, Registry(settings.store)), settings.max_calls)
         speech_pb2_grpc.add_SpeechServiceServicer_to_server(speech, server)
 
-        vessel = resources.enter_context(_own_vessel(settings, pool))
-        live = LiveService(lambda: vessel or _refuse(), Keys(settings), settings.max_calls)
+        owner = _Owner(settings, pool, resources)
+        if not owner.claim():
+            log.warning("Another process has the live channels. This one takes over when it stops.")
+        live = LiveService(owner.vessel, Keys(settings), settings.max_calls)
         live_pb2_grpc.add_LiveServiceServicer_to_server(live, server)
         log.info("The speech API is on %s.", settings.address(settings.speech_port))
-        run_grpc(server, {SPEECH: lambda: pool.pool_is_up, LIVE: lambda: bool(vessel)}, stop)
+        run_grpc(server, {SPEECH: lambda: pool.pool_is_up, LIVE: owner.claim}, stop)
 
 
-@contextmanager
-def _own_vessel(settings: Settings, recogniser: Recogniser) -> Iterator[Vessel | None]:
-    """The first front end on a data folder has its live channels."""
-    try:
-        records = Records(settings.vessel)
-    except Unavailable as error:
-        log.info("This front end has no live channels, since %s.", error)
-        yield None
-    else:
-        with closing(records), closing(Vessel(records, settings, recogniser)) as vessel:
-            REGISTRY.register(metrics.ChannelMetrics(vessel.statuses))
-            yield vessel
+class _Owner:
+    """Of the front ends on a data folder, one at a time has the live channels."""
 
+    def __init__(self, settings: Settings, recogniser: Recogniser, resources: ExitStack) -> None:
+        self._settings, self._recogniser, self._resources = settings, recogniser, resources
+        self._vessel: Vessel | None = None
 
-def _refuse() -> Vessel:
-    raise Unavailable("another front end has the live channels")
+    def claim(self) -> bool:
+        if not self._vessel:
+            with suppress(Unavailable):
+                records = self._resources.enter_context(closing(Records(self._settings.vessel)))
+                vessel = Vessel(records, self._settings, self._recogniser)
+                self._vessel = self._resources.enter_context(closing(vessel))
+                REGISTRY.register(metrics.ChannelMetrics(vessel.statuses))
+        return bool(self._vessel)
+
+    def vessel(self) -> Vessel:
+        if not self._vessel:
+            raise Unavailable("another process has the live channels")
+        return self._vessel

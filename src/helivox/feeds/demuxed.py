@@ -31,7 +31,8 @@ class Rtsp:
     def parse(cls, url: str) -> Self:
         try:
             parts = urlsplit(url)
-            if parts.hostname and parts.port != 0 and re.fullmatch(r"[!-~]+", url):
+            is_plain = re.fullmatch(r"[!-~]+", url) and url.count("@") == parts.netloc.count("@")
+            if is_plain and parts.hostname and parts.port != 0:
                 return cls(url)
         except ValueError:
             pass
@@ -41,9 +42,9 @@ class Rtsp:
         )
 
     def __str__(self) -> str:
-        """Without the password, wherever the recorder wants that."""
-        scheme, _, rest = self.url.partition("://")
-        return f"{scheme}://" + re.sub(r"(?i)(\?|pass|pwd).*", r"\1…", rest.rpartition("@")[2])
+        """The host alone, since recorders also take a password or a token in the path."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
     def pieces(self, skipped: Counter[str]) -> Iterator[Piece]:
         options = {

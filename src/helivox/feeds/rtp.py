@@ -122,7 +122,7 @@ class _Stream:
         self._floats = AsFloats()
         self._waiting: dict[int, tuple[Seconds, bytes]] = {}
         self._next = self._slack = 0
-        self.heard: Seconds = 0.0
+        self.heard = self._in_order = 0.0
 
     @property
     def position(self) -> Seconds:
@@ -135,6 +135,7 @@ class _Stream:
         """Whether it came in time."""
         if in_time := (ahead := self._ahead(stamp)) >= -self._slack:
             self._waiting[self._next + ahead], self.heard = (now, data), now
+            self._in_order = now if ahead <= self._slack else self._in_order
         return in_time
 
     def due(self, now: Seconds) -> int | None:
@@ -142,7 +143,9 @@ class _Stream:
             return None
         stamp = min(self._waiting)
         is_next = stamp <= self._next + self._slack
-        return stamp if is_next or now - self._waiting[stamp][0] >= _WAIT else None
+        # While packets come in order, one that is ahead of them has a wrong timestamp.
+        waited = now - max(self._waiting[stamp][0], self._in_order)
+        return stamp if is_next or waited >= _WAIT else None
 
     def decode(self, stamp: int) -> Iterator[Piece]:
         payload, (_, data) = self._payload, self._waiting.pop(stamp)

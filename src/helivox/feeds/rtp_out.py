@@ -36,15 +36,14 @@ class RtpSender:
         self._sender, self._stamp, self._number = map(secrets.randbits, (32, 32, 16))
         self._framer: Any = None
         self._rate, self._end = 0, 0.0
-        self._line = udp_socket(session.address)
-        self._line.setblocking(False)
+        self._line: socket.socket | None = None
 
     def send(self, block: Block) -> None:
         payload, encoder = self._payload, self._encoder
         if self._rate and not block.follows:
             self._stamp += max(to_samples(block.start - self._end, payload.clock_rate), 0)
+        line = self._line = self._line or self._open()
         if block.rate != self._rate:
-            self._aim()
             self._framer = av.AudioResampler(
                 encoder.format, encoder.layout, payload.rate, self._size
             )
@@ -59,14 +58,18 @@ class RtpSender:
                 self._stamp += self._size * payload.clock_rate // payload.rate
                 header = 0x80, self._kind, self._number % 2**16, self._stamp % 2**32, self._sender
                 target = str(self._session.address), self._session.port
-                self._line.sendto(HEADER.pack(*header) + bytes(packet), target)
+                line.sendto(HEADER.pack(*header) + bytes(packet), target)
 
     def close(self) -> None:
-        self._line.close()
+        if self._line:
+            self._line.close()
 
-    def _aim(self) -> None:
+    def _open(self) -> socket.socket:
+        line = udp_socket(self._session.address)
+        line.setblocking(False)
         if self._session.address.is_multicast and self._session.address.version == 4:
-            self._line.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, self._session.ttl)
+            line.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, self._session.ttl)
             if self._interface:
                 interface = self._interface.packed
-                self._line.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, interface)
+                line.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, interface)
+        return line

@@ -73,10 +73,7 @@ class Timeline:
         hole = 0.0
         if piece.position is not None and self._position is not None:
             hole = piece.position - self._position
-        has_stalled = now - self._arrived > STALL
-        if has_stalled:
-            self._since = now
-        if layout != self._layout or abs(hole) > STALL or (has_stalled and piece.position is None):
+        if layout != self._layout or max(abs(hole), now - self._arrived) > STALL:
             blocks, hole = self.flush(), 0.0
             self._follows &= layout == self._layout
             self._layout, self._position = layout, piece.position
@@ -100,7 +97,7 @@ class Timeline:
         if self._settled:
             is_ready = self._duration >= _BLOCK - 1e-9
         else:
-            is_ready = now - self._since >= _SETTLE or delay <= 0
+            is_ready = now - self._since >= _SETTLE + 2 * piece.slack or delay <= 0
         return blocks + self.flush() if is_ready else blocks
 
     def flush(self) -> list[Block]:

@@ -47,14 +47,14 @@ class Channel:
     depth_unit: str = "m"
     o2_field: str | None = None
     n2_field: str | None = None
+    telemetry_separator: str | None = None
 
     def open(self) -> LiveSource:
         return parse_source(self.source, self.interface)
 
     def layout(self) -> Layout:
-        return Layout(
-            self.telemetry_match, self.depth_field, self.depth_unit, self.o2_field, self.n2_field
-        )
+        fields = self.depth_field, self.depth_unit, self.o2_field, self.n2_field
+        return Layout(self.telemetry_match, *fields, self.telemetry_separator)
 
     def dive(self) -> Condition:
         """A gas says nothing until telemetry has brought a depth."""
@@ -110,7 +110,7 @@ class ChannelStatus:
     """As `Channel.shown` gives it."""
     receiving: bool = False
     problem: str | None = None
-    """Why no audio comes, or why none is sent."""
+    """Why no audio comes, none is sent, or the last line of telemetry was skipped."""
     depth_m: float | None = None
     shift: float = 1.0
     """That of the corrected voice now."""

@@ -11,7 +11,6 @@ from helivox.formats import NOT_UNDERSTOOD, word_fields
 from helivox.live.entries import SPEECH, Entry, Kind, stamp
 from helivox.tables import csv_text
 
-CHECKSUMS = "SHA256SUMS"
 _COLUMNS = (
     *("id", "time", "end_time", "channel", "kind", "text", "original", "topic", "late"),
     *("depth_m", "shift", "confidence", "language", "model", "adapter", "condition"),

@@ -7,7 +7,13 @@ from pathlib import Path
 
 from helivox import storage
 from helivox.errors import BadInput, HelivoxError
-from helivox.live.rendering import CHECKSUMS
+
+CHECKSUMS = "SHA256SUMS"
+
+
+def checksum_line(name: str, digest: str) -> str:
+    """As sha256sum reads it."""
+    return f"{digest}  {name}\n"
 
 
 def save_export(pieces: Iterable[tuple[str, bytes]], folder: Path) -> list[str]:
@@ -23,7 +29,7 @@ def save_export(pieces: Iterable[tuple[str, bytes]], folder: Path) -> list[str]:
                     for _, data in parts:
                         digest.update(data)
                         file.write(data)
-                sums[name] = f"{digest.hexdigest()}  {name}\n"
+                sums[name] = checksum_line(name, digest.hexdigest())
             ours = "".join(line for name, line in sums.items() if name != CHECKSUMS)
             if CHECKSUMS not in sums or (scratch / CHECKSUMS).read_bytes() != ours.encode():
                 raise HelivoxError("the export was damaged on its way; try again")

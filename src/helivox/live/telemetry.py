@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 from helivox.errors import BadInput
 
 METRES = {"m": 1.0, "msw": 1.0, "ft": 0.3048, "fsw": 0.3064, "cm": 0.01}
+_SPELT_OUT = {"feet": "ft", "meters": "m", "metres": "m"}
 _KINDS = "udp", "tcp", "tcp-listen"
 _ABOVE_WATER_M = 2.0  # a gauge on deck reads a little under zero
 _ECHO_SOUNDER = r"\$\w\w(DBT|DPT|DBS|DBK),"
 _NUMBER = r"([-+]?(?:\d+(?:[.,]\d+)?|\.\d+))"
-_UNIT = r"[ ]?(msw|fsw|cm|ft|m|%|)"
+_UNIT = r"(?i:[ ]?(msw|fsw|cm|mm|ft|feet|m|met(?:er|re)s|%|m?bar|psi|[km]pa|atm|ppm)(?![\w=:]))?"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Layout:
     unit: str = "m"
     o2: str | None = None
     n2: str | None = None
+    separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.unit not in METRES:
@@ -68,9 +70,10 @@ class Layout:
         line, values = _checked(line), {}
         for name, field in self._fields().items():
             if field or name == "depth_m":
-                number, unit = _find(line, field)
-                if unit and (unit == "%") == (name == "depth_m"):
-                    raise ValueError("the wrong unit")
+                number, unit = _find(line, field, self.separator)
+                unit = _SPELT_OUT.get(unit, unit)
+                if unit and unit not in (METRES if name == "depth_m" else ["%"]):
+                    raise ValueError(f"{unit} is not a unit for {name}")
                 values[name] = number * (METRES[unit or self.unit] if name == "depth_m" else 1)
         if -_ABOVE_WATER_M <= values["depth_m"] < 0:
             values["depth_m"] = 0.0
@@ -95,15 +98,25 @@ def _checked(line: str) -> str:
     return sentence[1]
 
 
-def _find(line: str, field: str | None) -> tuple[float, str]:
+def _find(line: str, field: str | None, separator: str | None) -> tuple[float, str]:
     if field and not field.isdecimal():
-        value = rf"""["']?\s*[=:,;\s]\s*["']?{_NUMBER}{_UNIT}(?![\w.])"""
-        found = re.search(_whole(field.rstrip("=:") or field) + f"(?i:{value})", line)
+        label = _whole(field.rstrip("=:") or field) + """["']?"""
+        # Where a comma follows the label, it parts the fields and is no decimal mark.
+        found = re.search(rf"{label},\s*{_NUMBER.replace('[.,]', '[.]')}{_UNIT}(?![\w.])", line)
+        found = found or re.search(rf"""{label}\s*[=:;\s]\s*["']?{_NUMBER}{_UNIT}(?![\w.])""", line)
     else:
-        separator = next((mark for mark in ";\t|," if mark in line), None)
-        cells = line.split(separator) if field else [line]
+        cells = line.split((separator or _separator(line)).strip(" ") or None) if field else [line]
         cell = "".join(cells[int(field or 1) - 1 :][:1]).strip(' "')
-        found = re.fullmatch(_NUMBER + _UNIT, cell, re.IGNORECASE)
+        found = re.fullmatch(_NUMBER + _UNIT, cell)
     if not found:
-        raise ValueError("no number is there")
-    return float(found[1].replace(",", ".")), found[2].lower()
+        raise ValueError(f"there is no number in field {field or 1}")
+    if re.fullmatch(r"[-+]?[1-9],\d{3}", found[1]):
+        raise ValueError(f"the comma in {found[1]} may mark thousands or decimals")
+    return float(found[1].replace(",", ".")), (found[2] or "").lower()
+
+
+def _separator(line: str) -> str:
+    mark = next((mark for mark in ";\t|," if mark in line), " ")
+    if mark == "," and " " in line and not re.search(r"\.\d|\D,|,\D", line):
+        raise ValueError("commas or spaces may part its fields; set telemetry_separator")
+    return mark

@@ -49,6 +49,7 @@ class Channel(_message.Message):
     DEPTH_UNIT_FIELD_NUMBER: _builtins.int
     O2_FIELD_FIELD_NUMBER: _builtins.int
     N2_FIELD_FIELD_NUMBER: _builtins.int
+    TELEMETRY_SEPARATOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     source: _builtins.str
     """The text of an SDP, an rtsp:// URL, "alsa:CARD", "grpc", or "file:" and a path on the server.
@@ -75,6 +76,7 @@ class Channel(_message.Message):
     depth_unit: _builtins.str
     o2_field: _builtins.str
     n2_field: _builtins.str
+    telemetry_separator: _builtins.str
     @_builtins.property
     def vocabulary(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -101,10 +103,11 @@ class Channel(_message.Message):
         depth_unit: _builtins.str | None = ...,
         o2_field: _builtins.str | None = ...,
         n2_field: _builtins.str | None = ...,
+        telemetry_separator: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_captions", b"_captions", "_condition", b"_condition", "_depth_field", b"_depth_field", "_depth_m", b"_depth_m", "_depth_unit", b"_depth_unit", "_interface", b"_interface", "_language", b"_language", "_n2_field", b"_n2_field", "_n2_pct", b"_n2_pct", "_o2_field", b"_o2_field", "_o2_pct", b"_o2_pct", "_recording", b"_recording", "_rtp_out", b"_rtp_out", "_shift", b"_shift", "_silence_alarm_s", b"_silence_alarm_s", "_telemetry", b"_telemetry", "_telemetry_match", b"_telemetry_match", "_track", b"_track", "captions", b"captions", "condition", b"condition", "depth_field", b"depth_field", "depth_m", b"depth_m", "depth_unit", b"depth_unit", "interface", b"interface", "language", b"language", "n2_field", b"n2_field", "n2_pct", b"n2_pct", "o2_field", b"o2_field", "o2_pct", b"o2_pct", "recording", b"recording", "rtp_out", b"rtp_out", "shift", b"shift", "silence_alarm_s", b"silence_alarm_s", "telemetry", b"telemetry", "telemetry_match", b"telemetry_match", "track", b"track"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_captions", b"_captions", "_condition", b"_condition", "_depth_field", b"_depth_field", "_depth_m", b"_depth_m", "_depth_unit", b"_depth_unit", "_interface", b"_interface", "_language", b"_language", "_n2_field", b"_n2_field", "_n2_pct", b"_n2_pct", "_o2_field", b"_o2_field", "_o2_pct", b"_o2_pct", "_recording", b"_recording", "_rtp_out", b"_rtp_out", "_shift", b"_shift", "_silence_alarm_s", b"_silence_alarm_s", "_telemetry", b"_telemetry", "_telemetry_match", b"_telemetry_match", "_telemetry_separator", b"_telemetry_separator", "_track", b"_track", "captions", b"captions", "condition", b"condition", "depth_field", b"depth_field", "depth_m", b"depth_m", "depth_unit", b"depth_unit", "interface", b"interface", "language", b"language", "n2_field", b"n2_field", "n2_pct", b"n2_pct", "o2_field", b"o2_field", "o2_pct", b"o2_pct", "recording", b"recording", "rtp_out", b"rtp_out", "shift", b"shift", "silence_alarm_s", b"silence_alarm_s", "telemetry", b"telemetry", "telemetry_match", b"telemetry_match", "telemetry_separator", b"telemetry_separator", "track", b"track"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_captions", b"_captions", "_condition", b"_condition", "_depth_field", b"_depth_field", "_depth_m", b"_depth_m", "_depth_unit", b"_depth_unit", "_interface", b"_interface", "_language", b"_language", "_n2_field", b"_n2_field", "_n2_pct", b"_n2_pct", "_o2_field", b"_o2_field", "_o2_pct", b"_o2_pct", "_recording", b"_recording", "_rtp_out", b"_rtp_out", "_shift", b"_shift", "_silence_alarm_s", b"_silence_alarm_s", "_telemetry", b"_telemetry", "_telemetry_match", b"_telemetry_match", "_track", b"_track", "captions", b"captions", "condition", b"condition", "depth_field", b"depth_field", "depth_m", b"depth_m", "depth_unit", b"depth_unit", "interface", b"interface", "language", b"language", "n2_field", b"n2_field", "n2_pct", b"n2_pct", "name", b"name", "o2_field", b"o2_field", "o2_pct", b"o2_pct", "recording", b"recording", "rtp_out", b"rtp_out", "shift", b"shift", "silence_alarm_s", b"silence_alarm_s", "source", b"source", "telemetry", b"telemetry", "telemetry_match", b"telemetry_match", "track", b"track", "vocabulary", b"vocabulary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_captions", b"_captions", "_condition", b"_condition", "_depth_field", b"_depth_field", "_depth_m", b"_depth_m", "_depth_unit", b"_depth_unit", "_interface", b"_interface", "_language", b"_language", "_n2_field", b"_n2_field", "_n2_pct", b"_n2_pct", "_o2_field", b"_o2_field", "_o2_pct", b"_o2_pct", "_recording", b"_recording", "_rtp_out", b"_rtp_out", "_shift", b"_shift", "_silence_alarm_s", b"_silence_alarm_s", "_telemetry", b"_telemetry", "_telemetry_match", b"_telemetry_match", "_telemetry_separator", b"_telemetry_separator", "_track", b"_track", "captions", b"captions", "condition", b"condition", "depth_field", b"depth_field", "depth_m", b"depth_m", "depth_unit", b"depth_unit", "interface", b"interface", "language", b"language", "n2_field", b"n2_field", "n2_pct", b"n2_pct", "name", b"name", "o2_field", b"o2_field", "o2_pct", b"o2_pct", "recording", b"recording", "rtp_out", b"rtp_out", "shift", b"shift", "silence_alarm_s", b"silence_alarm_s", "source", b"source", "telemetry", b"telemetry", "telemetry_match", b"telemetry_match", "telemetry_separator", b"telemetry_separator", "track", b"track", "vocabulary", b"vocabulary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__captions: _TypeAlias = _typing.Literal["captions"]  # noqa: Y015
     _WhichOneofArgType__captions: _TypeAlias = _typing.Literal["_captions", b"_captions"]  # noqa: Y015
@@ -140,6 +143,8 @@ class Channel(_message.Message):
     _WhichOneofArgType__telemetry: _TypeAlias = _typing.Literal["_telemetry", b"_telemetry"]  # noqa: Y015
     _WhichOneofReturnType__telemetry_match: _TypeAlias = _typing.Literal["telemetry_match"]  # noqa: Y015
     _WhichOneofArgType__telemetry_match: _TypeAlias = _typing.Literal["_telemetry_match", b"_telemetry_match"]  # noqa: Y015
+    _WhichOneofReturnType__telemetry_separator: _TypeAlias = _typing.Literal["telemetry_separator"]  # noqa: Y015
+    _WhichOneofArgType__telemetry_separator: _TypeAlias = _typing.Literal["_telemetry_separator", b"_telemetry_separator"]  # noqa: Y015
     _WhichOneofReturnType__track: _TypeAlias = _typing.Literal["track"]  # noqa: Y015
     _WhichOneofArgType__track: _TypeAlias = _typing.Literal["_track", b"_track"]  # noqa: Y015
     @_typing.overload
@@ -177,6 +182,8 @@ class Channel(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__telemetry_match) -> _WhichOneofReturnType__telemetry_match | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__telemetry_separator) -> _WhichOneofReturnType__telemetry_separator | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__track) -> _WhichOneofReturnType__track | None: ...
 
 Global___Channel: _TypeAlias = Channel  # noqa: Y015
@@ -198,7 +205,7 @@ class ChannelStatus(_message.Message):
     SKIPPED_LINES_FIELD_NUMBER: _builtins.int
     receiving: _builtins.bool
     problem: _builtins.str
-    """Why no audio comes, or why none is sent."""
+    """Why no audio comes, none is sent, or the last line of telemetry was skipped."""
     depth_m: _builtins.float
     """From telemetry or by hand, whichever came last."""
     shift: _builtins.float
@@ -282,7 +289,7 @@ class Entry(_message.Message):
     kind: _builtins.str
     """"caption", "not-understood", "interim", "gap", "alert", "alarm", "cleared", "acknowledged",
     "corrected", "hold", "released", "changed" or "notice". An interim stands until its channel's
-    next interim, or its next utterance that is not late; an empty one withdraws it.
+    next one, and an empty one withdraws it.
     """
     steady: _builtins.float
     """The same in seconds, by a clock that never jumps. Sort by this."""

@@ -37,14 +37,14 @@ class Hearing:
         )
         self._cutter: Cutter | None = None
         self._rate, self._length, self._origin = 0, 0.0, 0.0
-        self._heard_at, self._peek_at, self._private_until = math.inf, 0.0, 0.0
+        self._heard_at, self._peek_at = math.inf, 0.0
+        self.private_until: Seconds = 0.0
+        """When captions were last switched on. Any thread may set it."""
         self._follow_settings()
 
     def push(self, blocks: list[Block]) -> None:
         self._follow_settings()
         now = self._logbook.clock.now()
-        if not self._channel.captions:
-            self._private_until = now
         if not blocks and now - self._heard_at > STALL:
             self._pause()
         for block in blocks:
@@ -122,7 +122,7 @@ class Hearing:
     def _speech(self, utterance: Utterance) -> Speech | None:
         """None if captions were off for any of it."""
         channel, span = self._channel, utterance.span
-        if not channel.captions or self._origin + span.speech_start < self._private_until:
+        if not channel.captions or self._origin + span.speech_start < self.private_until:
             return None
         shifts = utterance.shift, utterance.rival
         return Speech(channel.name, self._origin, span, *shifts, self._condition, channel.recording)

@@ -34,6 +34,7 @@ class Line:
         self._heard_at = self._measured_at = self._clock.now()
         self._end: Seconds | None = None
         self._problem: str | None = None
+        self._misread: str | None = None
         self._lost, self._skipped_lines = 0.0, 0
         self.closed = False
         self.voice = Voice()
@@ -48,6 +49,8 @@ class Line:
         old = self.channel
         if (channel.rtp_out, channel.interface) != (old.rtp_out, old.interface):
             self.voice.send_to(channel.rtp_out, channel.interface)
+        if channel.captions and not old.captions:
+            self._hearing.private_until = self._clock.now()
         with self._lock:
             if (channel.telemetry, channel.layout()) != (old.telemetry, old.layout()):
                 self._measured, self._measured_at = {}, self._clock.now()
@@ -82,16 +85,16 @@ class Line:
             try:
                 if values := self.channel.layout().read(text):
                     self._measure(values)
-                    self._measured_at = self._clock.now()
-            except (ValueError, BadInput):
-                self._skipped_lines += 1
+                    self._measured_at, self._misread = self._clock.now(), None
+            except (ValueError, BadInput) as error:
+                self._skipped_lines, self._misread = self._skipped_lines + 1, str(error)
 
     def status(self, source_problem: str | None) -> ChannelStatus:
         receiving = self._end is not None and self._clock.now() - self._heard_at < DEAD
         return ChannelStatus(
             self.channel.shown(),
             receiving,
-            source_problem or self._problem or self.voice.failure,
+            source_problem or self._problem or self.voice.failure or self._telemetry_problem(),
             self._current.depth_m,
             round(self.voice.shift.factor, 2),
             self._meter.level_dbfs if receiving else None,
@@ -123,6 +126,9 @@ class Line:
         if self._end is not None and self._clock.now() - self._heard_at > DEAD:
             self._lose(self._end, self._clock.now())
         self.gaps.log(math.inf)
+
+    def _telemetry_problem(self) -> str | None:
+        return self._misread and f"a line of telemetry was skipped: {self._misread}"
 
     def _hear(self, blocks: list[Block]) -> None:
         for block in blocks:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
 
+import psutil
+
 from helivox.errors import BadInput
 from helivox.feeds.rtp import Rtp
 from helivox.feeds.sdp import Session
@@ -27,7 +29,7 @@ class Roster:
     ) -> None:
         self._logbook, self._registry, self._changed = logbook, registry, changed
         self.channels: Channels = logbook.kept("channels", Channels, {})
-        self._declared: Channels = logbook.kept("declared", Channels, {})
+        self.declared: Channels = logbook.kept("declared", Channels, {})
         self._lock = threading.Lock()
 
     def get(self, name: str) -> Channel:
@@ -39,15 +41,15 @@ class Roster:
     def declare(self, declared: list[Channel]) -> None:
         """Take only what has changed in the file, so that a switch by hand outlasts a restart."""
         new = {channel.name: channel for channel in declared}
-        channels = {n: c for n, c in self.channels.items() if n in new or n not in self._declared}
+        channels = {n: c for n, c in self.channels.items() if n in new or n not in self.declared}
         for name, channel in new.items():
-            if name in self._declared and name in channels:
-                channels[name] = replace(channels[name], **_changes(self._declared[name], channel))
+            if name in self.declared and name in channels:
+                channels[name] = replace(channels[name], **_changes(self.declared[name], channel))
             else:
                 channels[name] = channel
         with self._logbook.writing():
             self._store(channels, _FILE, check_conditions=False)
-            self._declared = new
+            self.declared = new
             self._logbook.keep("declared", new)
 
     def add(self, channel: Channel, who: str) -> None:
@@ -64,7 +66,7 @@ class Roster:
 
     def remove(self, name: str, who: str) -> None:
         with self._lock:
-            if self.get(name).name in self._declared:
+            if self.get(name).name in self.declared:
                 raise BadInput(f"{name!r} is in {_FILE}; remove it there, and restart")
             self._store({key: one for key, one in self.channels.items() if key != name}, who)
             self._changed(self.channels, {})
@@ -103,9 +105,22 @@ def _describe(old: Channel | None, new: Channel) -> str:
 
 def _check_no_loop(channels: list[Channel]) -> None:
     """A voice that came back in would be corrected twice, and recorded as raw."""
-    taken = {str(source) for channel in channels if isinstance(source := channel.open(), Rtp)}
+    taken = {
+        (str(address), source.session.port)
+        for channel in channels
+        if isinstance(source := channel.open(), Rtp)
+        for address in (
+            _own() if source.session.address.is_unspecified else [source.session.address]
+        )
+    }
     for channel in channels:
         if channel.rtp_out:
-            if (target := str(Session.parse(channel.rtp_out))) in taken:
-                raise BadInput(f"{channel.name!r} cannot send to {target}, which is in use")
+            session = Session.parse(channel.rtp_out)
+            if (target := (str(session.address), session.port)) in taken:
+                raise BadInput(f"{channel.name!r} cannot send to {session}, which is in use")
             taken.add(target)
+
+
+def _own() -> list[object]:
+    addresses = [one.address for ones in psutil.net_if_addrs().values() for one in ones]
+    return ["0.0.0.0", "::", *addresses]

@@ -85,6 +85,8 @@ class Vessel:
         try:
             if path := settings.channels_file:
                 self.roster.declare(read_channels(path))
+            else:
+                self.roster.declared.clear()
         except BadInput as error:
             if not self.roster.channels:
                 raise
@@ -100,16 +102,17 @@ class Vessel:
 
     def _rearrange(self, channels: Channels, by_hand: ByHand) -> None:
         with self._lock:
-            old, self._lines = self._lines, {}
+            old, lines = dict(self._lines), {}
             for name, channel in channels.items():
                 if name in old:
-                    self._lines[name] = old.pop(name)
-                    self._lines[name].configure(channel, by_hand.get(name, set()))
+                    lines[name] = old.pop(name)
+                    lines[name].configure(channel, by_hand.get(name, set()))
                 else:
-                    self._lines[name] = Line(
+                    lines[name] = Line(
                         channel, self.records, self._scribe, lambda: self._retention.has_room
                     )
-            self._wiring.connect(list(self._lines.values()))
+            self._wiring.connect(list(lines.values()))
+            self._lines = lines
         for line in old.values():
             line.close()
 

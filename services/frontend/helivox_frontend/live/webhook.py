@@ -51,7 +51,7 @@ class Webhook:
                 timeout=_TIMEOUT,
                 retries=False,
             ).status
-        except urllib3.exceptions.HTTPError:  # whose text holds the URL, which may be a secret
+        except Exception:  # whose text holds the URL, which may be a secret
             self.failure = "it cannot be reached"
             return False
         self.failure = None if 200 <= status < 300 else f"it answers with status {status}"

@@ -34,7 +34,7 @@ class Reel:
     path: Path
 
     def may_touch(self, start: Seconds, end: Seconds) -> bool:
-        return start - REEL - 1 < self.start < end
+        return _may_touch(self.start, start, end)
 
     def blocks(self) -> Iterator[Block]:
         """All that can be read, though the file is torn, still growing or just deleted."""
@@ -127,10 +127,14 @@ class OpenReel:
             self.sync()
 
 
+def _may_touch(reel_start: Seconds, start: Seconds, end: Seconds) -> bool:
+    return start - REEL - 1 < reel_start < end
+
+
 def _reels(folder: Path, start: Seconds = 0, end: Seconds = float("inf")) -> list[Reel]:
     names = map(_NAME.fullmatch, sorted(os.listdir(folder)) if folder.is_dir() else ())  # noqa: PTH208
     starts = ((int(name[1]) / 1000, name[0]) for name in names if name)
-    return [Reel(at, folder / name) for at, name in starts if start - REEL - 1 < at < end]
+    return [Reel(at, folder / name) for at, name in starts if _may_touch(at, start, end)]
 
 
 def _mend(reel: Reel) -> None:

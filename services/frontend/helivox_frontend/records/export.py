@@ -20,7 +20,8 @@ from helivox.feeds.timeline import Block
 from helivox.following import Following
 from helivox.formats import SubRip
 from helivox.live.entries import SPEECH, Entry, Query
-from helivox.live.rendering import CHECKSUMS, csv_lines
+from helivox.live.rendering import csv_lines
+from helivox.live.saving import CHECKSUMS, checksum_line
 from helivox.transcript import Segment
 from helivox_frontend.records.archive import Archive, file_name, file_time
 from helivox_frontend.records.clock import Clock
@@ -41,7 +42,7 @@ def export(logbook: Logbook, archive: Archive, query: Query) -> Iterator[tuple[s
             for chunk in itertools.chain([b""], chunks_of(path)):
                 digest.update(chunk)
                 yield path.name, chunk
-            sums.append(f"{digest.hexdigest()}  {path.name}\n")
+            sums.append(checksum_line(path.name, digest.hexdigest()))
             path.unlink()
     yield CHECKSUMS, "".join(sums).encode()
 

@@ -1,6 +1,6 @@
 """Incident holds: stretches of time whose audio is never deleted."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from helivox.audio.samples import Seconds
@@ -9,18 +9,24 @@ from helivox.live.entries import Entry, Kind, stamp
 from helivox_frontend.records.archive import Reel
 from helivox_frontend.records.logbook import Logbook
 
-AROUND_ALERT: Seconds = 30 * 60
+AROUND_ALERT: Seconds = 10 * 60
 _FOR_EVER: Seconds = 1e11
+
+
+@dataclass(frozen=True)
+class _Span:
+    start: Seconds
+    end: Seconds
+    by_alert: bool
 
 
 class Holds:
     def __init__(self, logbook: Logbook) -> None:
         self._logbook = logbook
-        self._spans: dict[int, tuple[Seconds, Seconds]]
-        self._spans = logbook.kept("holds", dict[int, tuple[float, float]], {})
+        self._spans: dict[int, _Span] = logbook.kept("holds", dict[int, _Span], {})
 
     def cover(self, reel: Reel) -> bool:
-        return any(reel.may_touch(*span) for span in self._spans.values())
+        return any(reel.may_touch(span.start, span.end) for span in self._spans.values())
 
     def set(self, reason: str, since: datetime | None, until: datetime | None, who: str) -> Entry:
         if not (spans := list(self._logbook.clock.spans(since, until))):
@@ -32,7 +38,8 @@ class Holds:
     def around(self, alert: Entry) -> None:
         """Calls that come close together share one."""
         at, margin = alert.steady, AROUND_ALERT / 2
-        if not any(start + margin < at < end - margin for start, end in self._spans.values()):
+        own = (span for span in self._spans.values() if span.by_alert)
+        if not any(span.start + margin < at < span.end - margin for span in own):
             text = f"{alert.topic}: {AROUND_ALERT // 60:.0f} minutes either side of the alert"
             self._add(text, at - AROUND_ALERT, at + AROUND_ALERT, about=alert.id)
 
@@ -55,9 +62,9 @@ class Holds:
     ) -> Entry:
         with self._logbook.writing():
             hold = self._logbook.add(Kind.HOLD, text, who=who, about=about)
-            self._keep(self._spans | {hold.id: (start, end)})
+            self._keep(self._spans | {hold.id: _Span(start, end, about is not None)})
             return hold
 
-    def _keep(self, spans: dict[int, tuple[Seconds, Seconds]]) -> None:
+    def _keep(self, spans: dict[int, _Span]) -> None:
         self._spans = spans
         self._logbook.keep("holds", spans)

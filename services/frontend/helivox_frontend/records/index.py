@@ -3,12 +3,15 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from helivox.errors import BadInput
 from helivox.live.entries import Entry, Query
 from helivox.scoring.normalisation import numbers, paper
 from helivox.storage import FORMAT, schema
+
+_PAGE = 200
 
 # Words are indexed as they are written, and again with numbers in digits, so that "fourteen" finds
 # "14". Each Chinese character is a word, in its Simplified form.
@@ -55,8 +58,25 @@ def entries(rows: Iterable[tuple[str]]) -> list[Entry]:
     return [schema(Entry).validate_json(body) for (body,) in rows]
 
 
-def find(database: sqlite3.Connection, query: Query) -> list[int]:
-    """Ids, in the order in which things happened."""
+def search(database: sqlite3.Connection, query: Query) -> Iterator[Entry]:
+    """In the order in which things happened. No transaction stays open while the reader waits."""
+    ids = _find(database, query)
+    page = (
+        "SELECT entry FROM entries WHERE id IN (SELECT value FROM json_each(?)) ORDER BY steady, id"
+    )
+    for start in range(0, len(ids), _PAGE):
+        yield from entries(database.execute(page, [json.dumps(ids[start : start + _PAGE])]))
+
+
+def search_among(some: Iterable[Entry], query: Query) -> list[Entry]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        prepare(database)
+        for entry in some:
+            store(database, entry)
+        return list(search(database, query))
+
+
+def _find(database: sqlite3.Connection, query: Query) -> list[int]:
     tests = {
         "id IN (SELECT rowid FROM words(?))": _expression(query.text),
         "channel IN (SELECT value FROM json_each(?))": query.channels

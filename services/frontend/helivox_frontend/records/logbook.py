@@ -1,10 +1,11 @@
 """The log and the vessel's state, in SQLite. What the disk refuses waits in memory."""
 
-import json
+import heapq
 import logging
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -21,6 +22,7 @@ from helivox_frontend.records import index
 from helivox_frontend.records.clock import Clock, Era
 
 _PAGE = 200
+_RETRY: Seconds = 5.0
 _PAUSE: Seconds = 10.0
 _UNSAVED_IDS = 100_000
 
@@ -37,7 +39,7 @@ class Logbook:
         self._unsaved: dict[int, Entry] = {}
         self._unkept: dict[str, str | None] = {}
         self._interims: dict[str | None, Entry] = {}
-        self._closed = False
+        self._closed, self._retry_at = False, 0.0
         self.failure: str | None = None
         """Why the last write failed, if it did."""
         try:
@@ -47,13 +49,13 @@ class Logbook:
             last_id, latest = self._database.execute(ends).fetchone()
         except sqlite3.Error as error:
             raise BadInput(f"cannot open {path}: {error}") from None
-        # A run that crashed on a full disk has given ids to subscribers that were never stored.
-        self.last_id: int = (last_id or 0) + _UNSAVED_IDS * self.kept("open", bool, False)
+        # On a full disk, subscribers get ids that a crash would forget. So some are set aside.
+        self.last_id: int = max(last_id or 0, self.kept("given", int, 0))
         self.last_alive: Seconds = max(self.kept("alive", float, 0.0), latest or 0.0)
         start = max(self.last_alive, not_before) + _PAUSE
         self.clock = Clock(self.kept("eras", list[Era], []), start, wall)
         with self.writing():
-            self.keep("open", True)
+            self.keep("given", self.last_id + _UNSAVED_IDS)
             self.keep("eras", self.clock.eras)
 
     @contextmanager
@@ -145,16 +147,15 @@ class Logbook:
 
     def search(self, query: Query) -> Iterator[Entry]:
         """On a connection of its own, so that it holds up no caption."""
-        page = (
-            "SELECT entry FROM entries WHERE id IN (SELECT value FROM json_each(?)) "
-            "ORDER BY steady, id"
-        )
+        with self._changed:
+            unsaved = dict(self._unsaved)
         with closing(sqlite3.connect(self._path, check_same_thread=False)) as database:
-            ids = index.find(database, query)
-            for start in range(0, len(ids), _PAGE):
-                yield from index.entries(
-                    database.execute(page, [json.dumps(ids[start : start + _PAGE])])
-                )
+            found = index.search(database, query)
+            if unsaved:
+                stored = (entry for entry in found if entry.id not in unsaved)
+                waiting = index.search_among(unsaved.values(), query)
+                found = heapq.merge(stored, waiting, key=lambda entry: (entry.steady, entry.id))
+            yield from deque(found, query.last) if query.last > 0 else found
 
     def channels(self) -> list[str]:
         """All that there have ever been."""
@@ -164,17 +165,20 @@ class Logbook:
 
     def close(self) -> None:
         with self._changed:
-            self.keep("open", None)
+            self._retry_at = 0.0
+            self.keep("given", self.last_id)
             self._closed = True
             self._database.close()
 
     def _save(self) -> None:
-        if self._closed or not (self._unsaved or self._unkept):
+        if self._closed or not (self._unsaved or self._unkept) or time.monotonic() < self._retry_at:
             return
         try:
             with self._database as database:
                 for entry in self._unsaved.values():
                     index.store(database, entry)
+                if self._unsaved:
+                    self._unkept.setdefault("given", str(self.last_id + _UNSAVED_IDS))
                 for key, value in self._unkept.items():
                     database.execute("DELETE FROM state WHERE key = ?", [key])
                     if value is not None:
@@ -182,6 +186,6 @@ class Logbook:
         except sqlite3.Error as error:
             if not self.failure:
                 log.error("The log cannot be written, and waits in memory: %s", error)
-            self.failure = str(error)
+            self.failure, self._retry_at = str(error), time.monotonic() + _RETRY
         else:
             self._unsaved, self._unkept, self.failure = {}, {}, None

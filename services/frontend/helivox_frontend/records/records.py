@@ -29,8 +29,8 @@ class Records:
         self._lock = FileLock(folder / "lock", thread_local=False)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds private speech
-            drop_ballast_if_needed(folder)
             self._lock.acquire(timeout=0)
+            drop_ballast_if_needed(folder)
         except Timeout:
             raise Unavailable(f"another process has the vessel in {folder} open") from None
         except OSError as error:

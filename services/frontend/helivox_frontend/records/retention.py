@@ -12,7 +12,7 @@ from helivox_frontend.records.holds import Holds
 from helivox_frontend.records.logbook import Logbook
 
 _BALLAST = "room-for-the-log"
-_BALLAST_BYTES = 32 * 2**20
+_BALLAST_BYTES, _PART_BYTES = 32 * 2**20, 2**20
 _NEWEST: Seconds = 3600.0
 """Never given up for room, so that there is time to hold an incident."""
 _HEADROOM = 1.25
@@ -25,9 +25,9 @@ def free_bytes(folder: Path) -> int:
 
 
 def drop_ballast_if_needed(folder: Path) -> None:
-    """If another program fills the disk, this gives the log room for a while."""
-    if free_bytes(folder) < _BALLAST_BYTES // 8:
-        (folder / _BALLAST).unlink(missing_ok=True)
+    """If another program fills the disk, this gives the log some room, a part at a time."""
+    if free_bytes(folder) < _PART_BYTES // 2 and (ballast := folder / _BALLAST).exists():
+        os.truncate(ballast, max(ballast.stat().st_size - _PART_BYTES, 0))
 
 
 class Retention:
@@ -52,7 +52,8 @@ class Retention:
         return None
 
     def tend(self, now: Seconds) -> None:
-        drop_ballast_if_needed(self._folder)
+        if self._ballast > _BALLAST_BYTES // 2:  # the rest is for opening the log after a restart
+            drop_ballast_if_needed(self._folder)
         if now < self._due:
             return
         self._due = now + REEL
@@ -61,6 +62,8 @@ class Retention:
             age = now - reel.start - REEL
             if age < self._keep and (age < _NEWEST or not self._is_short()):
                 break
+            if self._holds.cover(reel):
+                continue
             with self._logbook.writing():  # so that no hold is set in between
                 if not self._holds.cover(reel):
                     reel.path.unlink(missing_ok=True)
@@ -69,9 +72,13 @@ class Retention:
             until = stamp(self._logbook.clock.utc(early[-1].start + REEL))
             text = f"to make room, audio from before {until} that no hold covers was deleted early"
             self._logbook.add(Kind.NOTICE, text)
-        if not self._is_short() and not (path := self._folder / _BALLAST).exists():
-            with suppress(OSError), path.open("wb") as ballast:
+        if not self._is_short() and self._ballast < _BALLAST_BYTES:
+            with suppress(OSError), (self._folder / _BALLAST).open("ab") as ballast:
                 os.posix_fallocate(ballast.fileno(), 0, _BALLAST_BYTES)
+
+    @property
+    def _ballast(self) -> int:
+        return path.stat().st_size if (path := self._folder / _BALLAST).exists() else 0
 
     def _is_short(self) -> bool:
         return free_bytes(self._folder) < _HEADROOM * self._reserve
