@@ -1,4 +1,4 @@
-"""The vessel's file: its channels, in TOML."""
+"""The file that declares a vessel's channels, in TOML."""
 
 import difflib
 import tomllib
