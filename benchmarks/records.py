@@ -48,6 +48,8 @@ def main() -> None:
         hour = fill(Path(folder, "vessel"), args)
         size = Path(folder, "vessel", "log.sqlite").stat().st_size
         print(f"{args.captions} captions take {size / 1e6:.0f} MB.")
+        size = sum(file.stat().st_size for file in Path(folder).glob("vessel/archive/*/*"))
+        print(f"An hour of the watch's diver takes {size / 1e6:.0f} MB.")
         with stack(args.model, Path(folder)) as server, LiveClient(server) as client:
             print_header("Search", "Found", "Client", "Command")
             for words, last in (

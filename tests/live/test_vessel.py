@@ -199,11 +199,11 @@ def test_what_is_switched_off_leaves_no_trace_and_stays_off(ship):
     with pytest.raises(BadInput, match="remove it there"):
         ship.vessel.roster.remove(A, "me")
 
-    file.write_text("[[channel]\n")
+    file.write_text("")
     ship.start()
     wait_until(lambda: "channels-file" in ship.status().alarms)
-    file.write_text("")
-    assert ship.start().vessel.statuses() == []
+    file.write_text(f'[[channel]]\nname="{B}"\nsource="grpc"\n')
+    assert [status.channel.name for status in ship.start().vessel.statuses()] == [B]
 
 
 def test_what_was_said_with_captions_off_stays_private_however_late_it_is_heard(ship):

@@ -84,7 +84,11 @@ class SoundCard:
             os.environ.setdefault("ALSA_CONFIG_PATH", str(_ALSA_CONFIG))
         options = {"sample_rate": str(self.rate), "ch_layout": f"{self.channels}C"}
         # Its timestamps are the system clock's, which may jump.
-        return _demux(self.device, "alsa", options | {"probesize": "32"}, skipped, timed=False)
+        try:
+            yield from _demux(self.device, "alsa", options | {"probesize": "32"}, skipped, False)
+        except OSError:  # FFmpeg has one error for every cause
+            cause = "the card is missing, in use, or does not take this rate and channel count"
+            raise Unavailable(cause) from None
 
 
 def _demux(

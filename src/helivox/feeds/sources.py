@@ -14,6 +14,7 @@ from helivox.feeds.sdp import Address, Session, ip_address
 from helivox.feeds.timeline import Piece
 from helivox.tables import read_text
 
+_CHOICE = "give an .sdp file for RTP, an rtsp:// URL, alsa:CARD, grpc, or a recording to replay"
 _SCHEME = r"[a-zA-Z][\w+.-]*:"
 
 
@@ -39,10 +40,7 @@ def parse_source(text: str, interface: str | None = None) -> LiveSource:
         if re.match(start, text):
             return make(text, ip_address(interface) if interface else None)
     kind = re.match(_SCHEME, text)  # no more of it, which may be a password
-    raise BadInput(
-        f"{kind[0] if kind else text[:80]!r} is not a source; give an .sdp file for RTP, an "
-        "rtsp:// URL, alsa:CARD, grpc, or a recording to replay"
-    )
+    raise BadInput(f"{kind[0] if kind else text[:80]!r} is not a source; {_CHOICE}")
 
 
 def source_text(given: str, folder: Path = Path()) -> str:
@@ -60,5 +58,5 @@ def source_text(given: str, folder: Path = Path()) -> str:
             raise BadInput(f"{path} is not an SDP file: it has no line 'v=0'")
         return description[1]
     if not path.is_file():
-        raise BadInput(f"there is no file {path}")
+        raise BadInput(f"there is no file {path}; {_CHOICE}")
     return f"file:{path.resolve()}"

@@ -23,7 +23,9 @@ def read_channels(path: Path) -> list[Channel]:
         document = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not TOML: {error}") from None
-    tables = document.pop("channel", [])
+    tables = document.pop("channel", None)
+    if not (tables or document):  # as a failed save leaves it, which must not remove them all
+        raise BadInput(f"{path} declares no channel; if that is meant, delete the file")
     if document or not (isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise BadInput(f"{path}: begin each channel with the line [[channel]]")
     channels: dict[str, Channel] = {}
@@ -56,7 +58,7 @@ def make_channel(settings: dict[str, Any], folder: Path = Path()) -> Channel:
         raise BadInput(f"{first['loc'][0]}: {cause}") from None
     return replace(
         channel,
-        name=channel.name.strip(),
+        name=" ".join(channel.name.split()),
         source=channel.source and source_text(channel.source, folder),
         rtp_out=source_text(channel.rtp_out, folder) if channel.rtp_out else None,
     )

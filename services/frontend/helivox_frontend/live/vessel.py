@@ -152,7 +152,7 @@ class Vessel:
             "disk-full" if not self._retention.has_room else "disk-filling": (
                 self._lines and self._retention.warning(recording)
             ),
-            "log": unsaved and f"the log waits in memory, and a restart would lose it: {unsaved}",
+            "log": unsaved and f"the log waits in memory, and a crash would lose it: {unsaved}",
             "webhook": unposted and f"the webhook fails: {unposted}",
             "channels-file": self._bad_file,
         }

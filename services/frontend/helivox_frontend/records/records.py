@@ -82,6 +82,7 @@ class Records:
             raise BadInput(f"the log has no channel {name!r}; it has {', '.join(known) or 'none'}")
 
     def close(self) -> None:
+        drop_ballast_if_needed(self._clips.parent, parts=8)
         self.logbook.close()
         self._lock.release()
 

@@ -16,7 +16,7 @@ _BALLAST_BYTES, _PART_BYTES = 32 * 2**20, 2**20
 _NEWEST: Seconds = 3600.0
 """Never given up for room, so that there is time to hold an incident."""
 _HEADROOM = 1.25
-_BYTES_AN_HOUR = 250e6  # of one channel, at 48 kHz
+_BYTES_AN_HOUR = 400e6  # of one channel, at 48 kHz
 _WARNING_HOURS = 6
 
 
@@ -24,10 +24,10 @@ def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(folder).free
 
 
-def drop_ballast_if_needed(folder: Path) -> None:
+def drop_ballast_if_needed(folder: Path, parts: int = 1) -> None:
     """If another program fills the disk, this gives the log some room, a part at a time."""
     if free_bytes(folder) < _PART_BYTES // 2 and (ballast := folder / _BALLAST).exists():
-        os.truncate(ballast, max(ballast.stat().st_size - _PART_BYTES, 0))
+        os.truncate(ballast, max(ballast.stat().st_size - parts * _PART_BYTES, 0))
 
 
 class Retention:
@@ -52,7 +52,7 @@ class Retention:
         return None
 
     def tend(self, now: Seconds) -> None:
-        if self._ballast > _BALLAST_BYTES // 2:  # the rest is for opening the log after a restart
+        if self._ballast > _BALLAST_BYTES // 2:  # the rest is for a stop and the next start
             drop_ballast_if_needed(self._folder)
         if now < self._due:
             return
