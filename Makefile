@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= src
 
-.PHONY: install run test check protos constraints
+.PHONY: install run test test-gpu bench-gpu check protos constraints
 
 install: .venv/installed
 
@@ -16,6 +16,15 @@ run: install  ## Start the stack, transcribe a bundled dive, and keep serving.
 
 test: install
 	$(BIN)/pytest
+
+# These two install nothing. They need only torch, transformers, peft, NumPy and, to test, pytest.
+BARE := PYTHONPATH=src OPENBLAS_NUM_THREADS=4 $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+
+test-gpu:
+	$(BARE) -m pytest --noconftest -m gpu tests/network
+
+bench-gpu:
+	$(BARE) -m benchmarks.gpu $(ARGS)
 
 check: install
 	$(BIN)/ruff check .

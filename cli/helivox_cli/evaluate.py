@@ -38,7 +38,7 @@ def evaluate(
     saved: opt.Name = None,
     adapter: opt.Adapter = None,
     model: opt.Model = None,
-    engine: opt.Engine = "ctranslate2",
+    engine: opt.Engine = None,
     server: opt.Server = None,
     tls: opt.Tls = False,
 ) -> None:

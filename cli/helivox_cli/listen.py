@@ -39,6 +39,7 @@ def listen(
     saved: opt.Name = None,
     adapter: opt.Adapter = None,
     model: opt.Model = None,
+    engine: opt.Engine = None,
     local: Annotated[
         bool, typer.Option("--local", help="Run the model here.", rich_help_panel="Where")
     ] = False,
@@ -65,7 +66,7 @@ def listen(
     address = server or settings.own_address(settings.speech_port)
     with (
         hinting(address, not server),
-        opt.transcriber(condition, None if local else address, tls, model, "ctranslate2") as ear,
+        opt.transcriber(condition, None if local else address, tls, model, engine) as ear,
     ):
         console.notice(f"Listening to {live}.")
         tap = Tap(live)

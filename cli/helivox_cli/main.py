@@ -17,6 +17,7 @@ from helivox_cli.evaluate import evaluate
 from helivox_cli.listen import listen
 from helivox_cli.log import log
 from helivox_cli.manage import adapters, conditions, jobs
+from helivox_cli.pool import pool
 from helivox_cli.serve import serve, up
 from helivox_cli.train import calibrate, corpus, train
 from helivox_cli.transcribe import transcribe
@@ -38,6 +39,7 @@ for command in (
     train,
     up,
     serve,
+    pool,
 ):
     app.command()(command)
 for group in channels, log, alerts, jobs, adapters, conditions:

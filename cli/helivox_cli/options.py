@@ -77,7 +77,10 @@ Manifest = Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audi
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The text's encoding, if it is not UTF-8.")
 ]
-Engine = Annotated[str, _recognition("--engine", "NAME", "ctranslate2.")]
+Engine = Annotated[
+    str | None,
+    _recognition("--engine", "NAME", "ctranslate2, or torch, which is the default with a GPU."),
+]
 Server = Annotated[
     str | None, _recognition("--server", "HOST:PORT", "Ask a running stack, not a local model.")
 ]
@@ -157,7 +160,7 @@ def transcriber(
     server: str | None,
     tls: bool,
     model: str | None,
-    engine: str,
+    engine: str | None,
     whole: bool = False,
 ) -> Iterator["Transcriber"]:
     from helivox.cluster.settings import Settings
@@ -183,7 +186,7 @@ def transcriber(
         with suppress(BadInput):  # a manifest's rows may complete it
             first = route(given, registry, model_name(model)).default.adapter
         recogniser = LocalRecogniser.load(
-            model, engine, settings.threads, adapters=registry.lora, first=first
+            model, engine or settings.engine, settings.threads, adapters=registry.lora, first=first
         )
         yield Pipeline(recogniser, registry, whole)
         recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

@@ -37,6 +37,7 @@ def up(
         Path | None, typer.Option(metavar="DIR", help="Where the stack keeps all that it stores.")
     ] = None,
     model: opt.Model = None,
+    engine: opt.Engine = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Transcribe a bundled, simulated dive once it is up.")
     ] = False,
@@ -48,7 +49,9 @@ def up(
     from helivox.cluster.settings import Settings
     from helivox_cli.stack import Stack, prepare
 
-    settings = Settings.load(data_dir=data_dir, model=model, host=host, channels=channels)
+    settings = Settings.load(
+        data_dir=data_dir, model=model, engine=engine, host=host, channels=channels
+    )
     prepare(settings)
     console.notice(f"Starting. The logs are in {settings.data_dir / 'logs'}.")
     stack = Stack(settings, stop_signal())
@@ -84,12 +87,13 @@ def _demo(settings: "Settings") -> None:
 def serve(
     service: Annotated[str, typer.Argument(metavar="frontend|asr|trainer|worker")],
     model: opt.Model = None,
+    engine: opt.Engine = None,
     host: Host = None,
     channels: Channels = None,
 ) -> None:
     """Run one service, with its settings from HELIVOX_* variables."""
     from helivox.cluster.settings import Settings
 
-    settings = Settings.load(model=model, host=host, channels=channels)
+    settings = Settings.load(model=model, engine=engine, host=host, channels=channels)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
     pkgutil.resolve_name(_SERVICES[opt.choice("service", service, _SERVICES)])(settings)

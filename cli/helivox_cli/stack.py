@@ -18,7 +18,8 @@ from helivox.cluster.serving import tls_context
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Unavailable
 from helivox.live.declaration import read_channels
-from helivox.recognition.checkpoints import DEFAULT_MODEL, prepare_model
+from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.engines import prepare_model
 from helivox_cli import console
 from helivox_cli.programs import find_program
 
@@ -59,7 +60,7 @@ def prepare(settings: Settings) -> None:
         (settings.data_dir / "logs").mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput.from_os_error(error, settings.data_dir) from None
-    prepare_model(settings.model or DEFAULT_MODEL)
+    prepare_model(settings.model or DEFAULT_MODEL, settings.engine)
 
 
 class Stack:

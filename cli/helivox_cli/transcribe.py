@@ -31,7 +31,7 @@ def transcribe(
     saved: opt.Name = None,
     adapter: opt.Adapter = None,
     model: opt.Model = None,
-    engine: opt.Engine = "ctranslate2",
+    engine: opt.Engine = None,
     server: opt.Server = None,
     tls: opt.Tls = False,
 ) -> None:

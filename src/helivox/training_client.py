@@ -10,6 +10,7 @@ from typing import Any
 
 from helivox import storage
 from helivox.audio.sources import chunks_of
+from helivox.cluster.sizing import PoolSize
 from helivox.condition import Condition
 from helivox.connection import Connection
 from helivox.errors import BadInput, Unavailable
@@ -123,6 +124,13 @@ class TrainingClient(Connection):
 
     def delete_condition(self, name: str) -> None:
         self._call("DeleteCondition", name=name)
+
+    def pool(self) -> PoolSize:
+        return records.read(self._call("GetPool").pool, PoolSize)
+
+    def scale_pool(self, replicas: int | None) -> PoolSize:
+        """None leaves it to the backlog again."""
+        return records.read(self._call("ScalePool", replicas=replicas).pool, PoolSize)
 
     def _receive(self, responses: Iterable[Any], folder: Path, names: Sequence[str]) -> None:
         try:

@@ -51,6 +51,9 @@ class Pool:
     async def model(self):
         return "model"
 
+    async def room(self):
+        return 24
+
     async def recognise(self, request):
         self.seen.append(request)
         try:

@@ -13,9 +13,10 @@ from ray.serve.handle import DeploymentHandle
 from helivox.cluster.consumer import STREAMS, WorkQueue
 from helivox.cluster.serving import serve_metrics
 from helivox.cluster.settings import Settings
-from helivox.errors import HelivoxError
+from helivox.errors import HelivoxError, Overloaded, Unavailable
+from helivox.network.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.contract import Hypothesis, Request
+from helivox.recognition.contract import PATIENCE, Hypothesis, Request
 from helivox.recognition.local import LocalRecogniser
 from helivox.registry import Registry
 from helivox_asr.dispatch import IN_FLIGHT, Dispatch
@@ -31,10 +32,20 @@ class Recogniser:
 
     def __init__(self, settings: Settings) -> None:
         keep_replica_on_loopback()
-        model = settings.model or DEFAULT_MODEL
+        sizes = settings.rows, settings.adapter_slots, settings.adapter_rank
         self._recogniser = LocalRecogniser.load(
-            model, threads=settings.threads, adapters=Registry(settings.store).lora
+            settings.model or DEFAULT_MODEL,
+            settings.engine,
+            settings.threads,
+            adapters=Registry(settings.store).lora,
+            capacity=Capacity(*sizes, settings.gpus_per_replica or 1, graphs=True),
         )
+        self._failure: Unavailable | None = None
+
+    async def check_health(self) -> None:
+        """A GPU that has failed stays so until its process is replaced."""
+        if self._failure:
+            raise self._failure
 
     async def model(self) -> str:
         return self._recogniser.model
@@ -42,6 +53,11 @@ class Recogniser:
     async def recognise(self, request: Request) -> Hypothesis | HelivoxError:
         try:
             return await asyncio.wrap_future(self._recogniser.submit(request))
+        except Unavailable as error:
+            self._failure = error
+            raise  # so that the utterance is taken again
+        except Overloaded:
+            raise
         except HelivoxError as error:
             return error
         except Exception:
@@ -50,8 +66,14 @@ class Recogniser:
 
 
 class _Replicas:
-    def __init__(self, handle: DeploymentHandle[Any]) -> None:
-        self._handle = handle
+    def __init__(self, handle: DeploymentHandle[Any], each: int) -> None:
+        self._handle, self._each = handle, each
+        self._application = serve.get_replica_context().app_name
+
+    async def room(self) -> int:
+        status = (await asyncio.to_thread(serve.status)).applications[self._application]
+        states: Any = status.deployments["Recogniser"].replica_states
+        return self._each * max(int(states.get("RUNNING", 0)), 1)
 
     async def model(self) -> str:
         return str(await self._handle.model.remote())
@@ -72,7 +94,7 @@ class Dispatcher:
     ) -> None:
         keep_replica_on_loopback()
         serve_metrics(settings, settings.asr_metrics_port)
-        dispatch = Dispatch(WorkQueue(settings.redis()), _Replicas(recogniser))
+        dispatch = Dispatch(WorkQueue(settings.redis()), _Replicas(recogniser, _share(settings)))
         self._task = asyncio.create_task(dispatch.run(), name="dispatch")
 
     async def check_health(self) -> None:
@@ -80,16 +102,45 @@ class Dispatcher:
             raise RuntimeError("the dispatcher has stopped") from self._task.exception()
 
 
+def _share(settings: Settings) -> int:
+    """The utterances that keep one replica busy."""
+    return max(settings.rows * 3 // 2, IN_FLIGHT) if settings.engine == "torch" else IN_FLIGHT
+
+
 def build(settings: Settings) -> serve.Application:
+    """`settings` must name the engine and the GPUs, since the replicas may run elsewhere."""
     shared: dict[str, Any] = {
         "logging_config": _QUIET,
         "health_check_period_s": 2,
         "graceful_shutdown_wait_loop_s": 0.1,
-        "graceful_shutdown_timeout_s": 2,
     }
-    # The default of 5 requests would cap the batch. Beyond IN_FLIGHT come a retry and a probe.
-    limit = IN_FLIGHT * len(STREAMS) + 2
-    recogniser = serve.deployment(Recogniser, max_ongoing_requests=limit, **shared)
-    dispatcher = serve.deployment(Dispatcher, ray_actor_options={"num_cpus": 0}, **shared)
+    least, most = settings.min_replicas, settings.max_replicas or settings.min_replicas
+    rule = {
+        "least": least,
+        "most": most,
+        "each": _share(settings),
+        "shrink_after": settings.shrink_after_s,
+    }
+    recogniser = serve.deployment(
+        Recogniser,
+        # The default of 5 would cap the batch. Beyond the streams' work come a retry and a probe.
+        max_ongoing_requests=_share(settings) * len(STREAMS) + 2,
+        ray_actor_options={"num_gpus": settings.gpus_per_replica or 0},
+        autoscaling_config={
+            "min_replicas": least,
+            "max_replicas": most,
+            "upscale_delay_s": 0,
+            "downscale_delay_s": 0,
+            "policy": {
+                "policy_function": "helivox_asr.scaling:BacklogPolicy",
+                "policy_kwargs": rule,
+            },
+        },
+        graceful_shutdown_timeout_s=PATIENCE,  # one that is let go first answers what it has
+        **shared,
+    )
+    dispatcher = serve.deployment(
+        Dispatcher, ray_actor_options={"num_cpus": 0}, graceful_shutdown_timeout_s=2, **shared
+    )
     application: serve.Application = dispatcher.bind(settings, recogniser.bind(settings))
     return application

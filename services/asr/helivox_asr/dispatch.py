@@ -16,7 +16,7 @@ from helivox_asr import metrics
 
 MAX_DELIVERIES = 3
 IN_FLIGHT = 24
-"""For each priority. It keeps batches full, and leaves the rest in Redis for other pools."""
+"""For each stream, until the replicas have said what they take."""
 
 _UPKEEP_S = 0.1
 _RETRY_S = 1.0
@@ -30,6 +30,9 @@ class Replicas(Protocol):
     async def model(self) -> str:
         """Returns only while a replica is able to work."""
 
+    async def room(self) -> int:
+        """What keeps their batches full. The rest stays in Redis, where live work can pass it."""
+
     async def recognise(self, request: Request) -> Hypothesis | HelivoxError:
         """Raises if the replica itself failed."""
 
@@ -38,7 +41,7 @@ class Dispatch:
     def __init__(self, queue: WorkQueue, replicas: Replicas) -> None:
         self._queue, self._replicas = queue, replicas
         self._running: dict[Work, asyncio.Task[None]] = {}
-        self._finished = asyncio.Event()
+        self._room, self._finished = IN_FLIGHT, asyncio.Event()
 
     async def run(self) -> None:
         steps: list[Step] = [self._take_abandoned, self._hold, self._announce]
@@ -65,7 +68,7 @@ class Dispatch:
                 await asyncio.sleep(_RETRY_S)
 
     async def _take(self, stream: str) -> None:
-        room = IN_FLIGHT - sum(work.stream == stream for work in self._running)
+        room = self._room - sum(work.stream == stream for work in self._running)
         if room <= 0:
             self._finished.clear()
             await self._finished.wait()
@@ -135,6 +138,8 @@ class Dispatch:
             metrics.QUEUED.labels(stream.rpartition(":")[2]).set(await self._queue.length(stream))
         try:
             model = await self._replicas.model()
+            self._room = await self._replicas.room()
+            self._finished.set()
         except Exception as error:
             log.warning("No replica is ready: %s", error)
         else:

@@ -11,5 +11,7 @@ ANSWER_SECONDS = Histogram(
     "helivox_asr_answer_seconds", "Time from leaving Redis to the answer.", buckets=_SECONDS
 )
 BATCH_SIZE = Histogram(
-    "helivox_asr_batch_size", "Size of the batch that each utterance ran in.", buckets=(1, 2, 4, 8)
+    "helivox_asr_batch_size",
+    "Size of the batch that each utterance ran in.",
+    buckets=[2**n for n in range(8)],
 )

@@ -1,12 +1,14 @@
 """`helivox serve asr`."""
 
 import logging
+import os
 from typing import Any
 
 from helivox.cluster.serving import stop_signal
 from helivox.cluster.settings import Settings
-from helivox.errors import Unavailable
-from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name, prepare_model
+from helivox.errors import BadInput, Unavailable
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
+from helivox.recognition.engines import engine_for, has_gpu, prepare_model
 from helivox_asr.launcher import local_ray
 
 log = logging.getLogger(__name__)
@@ -17,22 +19,41 @@ def serve(settings: Settings) -> None:
     settings.check_exposure()
     settings.redis()
     model = model_name(settings.model or DEFAULT_MODEL)
-    prepare_model(model)
+    prepare_model(model, engine := engine_for(model, settings.engine))
+    gpus = settings.gpus_per_replica
+    if gpus is None:
+        gpus = int(engine == "torch" and has_gpu())
+    settled = {"model": model, "engine": engine, "gpus_per_replica": gpus}
+    settings = settings.model_copy(update=settled | {"data_dir": settings.data_dir.resolve()})
+    os.environ |= settings.environment()  # for the scaling policy
 
     with local_ray():
         from ray import serve as ray_serve
 
         from helivox_asr.application import build
 
-        application = build(
-            settings.model_copy(update={"model": model, "data_dir": settings.data_dir.resolve()})
-        )
-        ray_serve.run(application, name="asr", route_prefix=None)
+        _check_room(settings)
+        ray_serve.run(build(settings), name="asr", route_prefix=None)
         stop = stop_signal()  # only now, since Ray installs handlers of its own
-        log.info("The pool is running %s.", model)
+        log.info("The pool is running %s on %s.", model, engine)
         while not stop.wait(1):
             if not _ray_is_whole():
                 raise Unavailable("a process of Ray's has died")
+
+
+def _check_room(settings: Settings) -> None:
+    """Ray would wait for ever for what is missing."""
+    import ray
+
+    resources, most = ray.cluster_resources(), settings.max_replicas or settings.min_replicas
+    room = resources["CPU"]
+    if share := settings.gpus_per_replica:
+        room = min(room, resources.get("GPU", 0) * int(1 / share + 1e-6))
+    if most > room:
+        raise BadInput(
+            f"this machine has room for {room:g} replicas, not {most}: each takes a core and "
+            f"{share:g} of a GPU"
+        )
 
 
 def _ray_is_whole() -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from helivox.acoustics.physspeed import PAPER_SPEED
 from helivox.condition import Condition
 from helivox.errors import BadInput
+from helivox.network.capacity import WINDOWS
 from helivox.recognition.contract import WINDOW
 from helivox.recognition.starters import STARTER
 from helivox.training import CALIBRATE, BadRows, JobSpec
@@ -58,9 +59,6 @@ class Recipe:
         return math.ceil(examples / self.examples_per_step)
 
 
-_SHORT_WINDOWS = 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30
-
-
 RECIPES = {
     "prl-das": Recipe(),
     "tuned": Recipe(
@@ -75,7 +73,7 @@ RECIPES = {
         share_kept=0.7,
         gradient_checkpointing=False,
         sentence_repeats=2,
-        windows=_SHORT_WINDOWS,
+        windows=WINDOWS,
         augment=True,
         non_speech=0.05,
         paper_protocol=False,
@@ -96,7 +94,7 @@ RECIPES = {
         decay=True,
         share_kept=0.85,  # with less, it starts to loop on short windows
         gradient_checkpointing=False,
-        windows=_SHORT_WINDOWS,
+        windows=WINDOWS,
         non_speech=0.04,
         matching=8,
         paper_protocol=False,

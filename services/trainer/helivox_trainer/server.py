@@ -67,7 +67,9 @@ def local_trainer(settings: Settings) -> Iterator[str]:
             from helivox.recognition.local import LocalRecogniser
 
             model, adapters = settings.model or DEFAULT_MODEL, Registry(settings.store).lora
-            local = LocalRecogniser.load(model, threads=settings.threads, adapters=adapters)
+            local = LocalRecogniser.load(
+                model, settings.engine, settings.threads, adapters=adapters
+            )
             return resources.enter_context(local)
 
         server = grpc.server(ThreadPoolExecutor(4, "grpc"))

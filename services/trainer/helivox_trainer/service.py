@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 from grpc import ServicerContext as Context
@@ -10,6 +11,7 @@ from grpc import ServicerContext as Context
 from helivox import storage
 from helivox.cluster.calls import CallMetrics, Calls
 from helivox.cluster.settings import Settings
+from helivox.cluster.sizing import Sizing
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled
 from helivox.manifest import Row
@@ -43,6 +45,7 @@ class TrainingService(TrainingServiceServicer):
         self._jobs, self._curator = Jobs(self._store), Curator(self._store, self._model)
         self._registry = self._curator.registry
         self._recogniser, self._submitted = recogniser, submitted
+        self._sizing = cache(lambda: Sizing(self._store, settings.redis()))
         self._call = Calls(_METRICS, settings.max_calls)
 
     def UploadCorpus(
@@ -133,6 +136,15 @@ class TrainingService(TrainingServiceServicer):
         with self._call("RollBackAdapter", context):
             saved = self._curator.roll_back(request.condition_name)
             return pb.RollBackAdapterResponse(condition=write(saved))
+
+    def GetPool(self, request: pb.GetPoolRequest, context: Context) -> pb.GetPoolResponse:
+        with self._call("GetPool", context):
+            return pb.GetPoolResponse(pool=write(self._sizing().size()))
+
+    def ScalePool(self, request: pb.ScalePoolRequest, context: Context) -> pb.ScalePoolResponse:
+        with self._call("ScalePool", context):
+            replicas = request.replicas if request.HasField("replicas") else None
+            return pb.ScalePoolResponse(pool=write(self._sizing().scale(replicas)))
 
     def ListConditions(
         self, request: pb.ListConditionsRequest, context: Context

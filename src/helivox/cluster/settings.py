@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from urllib3.util import parse_url
 
 from helivox.errors import BadInput
+from helivox.network.capacity import SERVING
 
 PREFIX = "HELIVOX_"
 Port = Annotated[int, Field(ge=1, le=65_535)]
@@ -53,6 +54,14 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = None
     data_dir: Path = user_data_path("helivox")
     model: str | None = None
+    engine: Literal["ctranslate2", "torch"] | None = None
+    gpus_per_replica: float | None = Field(None, ge=0, le=1)
+    rows: int = Field(SERVING.rows, ge=1, le=256)
+    adapter_slots: int = Field(SERVING.slots, ge=1, le=256)
+    adapter_rank: int = Field(SERVING.rank, ge=1, le=512)
+    min_replicas: int = Field(1, ge=1)
+    max_replicas: int | None = Field(None, ge=1)
+    shrink_after_s: float = Field(300, ge=0)
     threads: int | None = Field(None, ge=1)
     queue_size: int = Field(256, ge=1)
     max_calls: int = Field(64, ge=1)
@@ -101,6 +110,12 @@ class Settings(BaseSettings):
     def _tls_is_whole(self) -> Self:
         if bool(self.tls_cert) != bool(self.tls_key):
             raise ValueError(f"TLS needs both {PREFIX}TLS_CERT and {PREFIX}TLS_KEY")
+        return self
+
+    @model_validator(mode="after")
+    def _replicas_are_a_range(self) -> Self:
+        if self.max_replicas and self.max_replicas < self.min_replicas:
+            raise ValueError(f"{PREFIX}MAX_REPLICAS is less than {PREFIX}MIN_REPLICAS")
         return self
 
     @property

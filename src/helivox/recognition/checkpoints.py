@@ -15,7 +15,6 @@ from filelock import FileLock
 from helivox.cache import cache_dir
 from helivox.errors import BadInput
 from helivox.recognition.lora import Lora
-from helivox.recognition.starters import starter_for
 
 DEFAULT_MODEL = "openai/whisper-small"
 _ADAPTED_KEPT = 16
@@ -37,28 +36,24 @@ def is_hub_name(model: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model))
 
 
+def checked_model_name(model: str) -> str:
+    if not (Path(name := model_name(model)).is_dir() or is_hub_name(name)):
+        raise BadInput(f"model {model!r} is neither a folder nor a name like {DEFAULT_MODEL}")
+    return name
+
+
 def converted_model(model: str) -> Path:
     """The folder of `model` in CTranslate2's format. Once it is cached, no network is used."""
-    name = model_name(model)
-    identity = name
+    identity = name = checked_model_name(model)
     if (folder := Path(name)).is_dir():
         if (folder / "model.bin").is_file():
             return folder
         # A checkpoint that is trained further in place must be converted again.
         files = sorted(file for file in folder.iterdir() if file.is_file())
         identity += repr([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
-    elif not is_hub_name(name):
-        raise BadInput(f"model {model!r} is neither a folder nor a name like {DEFAULT_MODEL}")
 
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     return _once(name, cache_dir("models") / f"{folder.name}-int8-{digest}")
-
-
-def prepare_model(model: str) -> None:
-    """Convert all that a pool may need, so that no request waits for it."""
-    converted_model(model)
-    if starter := starter_for(model_name(model)):
-        adapted_model(starter)
 
 
 def adapted_model(lora: Lora) -> Path:

@@ -4,17 +4,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from helivox.recognition.lora import WEIGHTS, LoraConfig
-from helivox.recognition.pretrained import local_first
+from helivox.recognition.lora import read_changes
+from helivox.recognition.pretrained import check_is_whisper, local_first
 
 
 def convert(name: str, output: str, adapter: str | None = None) -> None:
     from ctranslate2.converters import TransformersConverter
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoTokenizer
 
-    name = local_first(name)
-    if (kind := AutoConfig.from_pretrained(name).model_type) != "whisper":
-        raise ValueError(f"it is a {kind} model, not Whisper")
+    check_is_whisper(name := local_first(name))
     converter = TransformersConverter(name)
     if adapter:
         load = converter.load_model
@@ -24,19 +22,8 @@ def convert(name: str, output: str, adapter: str | None = None) -> None:
 
 
 def merge(model: Any, adapter: Path) -> Any:
-    """W + scale·BA. PEFT would skip weights that do not fit, and obey more of the config."""
-    from safetensors.torch import load_file
-
-    scale, weights = LoraConfig.read(adapter).scale, load_file(adapter / WEIGHTS)
-    for key in [key for key in weights if key.endswith(".lora_A.weight")]:
-        down, up = weights.pop(key), weights.pop(key.replace("lora_A", "lora_B"))
-        name = key.removeprefix("base_model.model.").replace(".lora_A", "")
-        change = scale * up.float() @ down.float()
-        if not change.isfinite().all():
-            raise ValueError(f"the adapter holds NaN or infinite weights in {name}")
-        model.get_parameter(name).data += change
-    if weights:
-        raise ValueError(f"the adapter holds more than LoRA weights, such as {min(weights)}")
+    for name, (down, up) in read_changes(adapter).items():
+        model.get_submodule(name).weight.data += up @ down
     return model
 
 

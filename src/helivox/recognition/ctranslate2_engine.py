@@ -20,6 +20,8 @@ _THREADS_PER_WORKER = 4
 
 
 class CTranslate2Engine:
+    max_batch = 8
+
     def __init__(self, model: str, threads: int | None = None, lora: Lora | None = None) -> None:
         self.name = model_name(model)
         folder = adapted_model(lora) if lora else converted_model(model)

@@ -18,6 +18,8 @@ class Generation:
     tokens: list[int]
     no_speech: float
     """Whisper's own probability that nobody spoke."""
+    batch_size: int = 1
+    """If the engine has batched it with other calls' work."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Engine(Protocol[Encoded]):
     multilingual: bool
     workers: int
     """How many threads may usefully call it at once."""
+    max_batch: int
+    """How many utterances each of them should bring."""
 
     def encode(self, features: Sequence[NDArray[np.float32]]) -> list[Encoded]: ...
 

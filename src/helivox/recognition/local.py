@@ -13,16 +13,16 @@ from typing import Self
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
+from helivox.network.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 from helivox.recognition.contract import Hypothesis, Priority, Request
-from helivox.recognition.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.engines import ENGINES, engine_for
 from helivox.recognition.lora import Lora
-from helivox.recognition.models import Models
+from helivox.recognition.models import MAX_LOADED, Models
 from helivox.recognition.starters import STARTER, starter_for
 from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
 
-ENGINES = {"ctranslate2": CTranslate2Engine}
-MAX_BATCH = 8
+_PASSING = Capacity()
 _LIVE_FOR: Seconds = 600.0
 """How long after fresh speech more of it is expected."""
 
@@ -58,7 +58,7 @@ class LocalRecogniser:
     def __init__(self, models: Models, first: str | None = STARTER) -> None:
         """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
         engine = models.get(first).result().engine
-        self.model, self.models = engine.name, models
+        self.model, self.models, self._max_batch = engine.name, models, engine.max_batch
         self._waiting: list[_Job] = []
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
@@ -76,28 +76,29 @@ class LocalRecogniser:
     def load(
         cls,
         model: str = DEFAULT_MODEL,
-        engine: str = "ctranslate2",
+        engine: str | None = None,
         threads: int | None = None,
         beam: int = DEFAULT_BEAM,
         adapters: Callable[[str], Lora] = _no_adapters,
         first: str | None = STARTER,
+        capacity: Capacity = _PASSING,
     ) -> Self:
-        """`adapters` finds a version, as `Registry.lora` does."""
-        if engine not in ENGINES:
-            raise BadInput(f"unknown engine {engine!r}; use {', '.join(ENGINES)}")
+        """`adapters` finds a version, as `Registry.lora` does. `capacity` is the torch engine's."""
+        engine = engine_for(model, engine)
+        adapt = ENGINES[engine](model, threads, beam, capacity)
         starter = starter_for(model_name(model))
 
         def load(version: str | None) -> Whisper:
             if version is None:
-                return Whisper(ENGINES[engine](model, threads), beam)
+                return Whisper(adapt(None), beam)
             lora = starter if starter and version == starter.version else adapters(version)
             if lora.base_model != model_name(model):
                 raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
-            adapted = ENGINES[engine](model, threads, lora)
             below = None if lora is starter else STARTER
-            return Whisper(adapted, beam, lora, fallback=lambda: models.get(below).result())
+            return Whisper(adapt(lora), beam, lora, fallback=lambda: models.get(below).result())
 
-        return cls(models := Models(load, starter.version if starter else None), first)
+        most = 4 * capacity.slots if engine == "torch" else MAX_LOADED  # only a whole model is big
+        return cls(models := Models(load, starter.version if starter else None, most), first)
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         if self._closed:
@@ -143,11 +144,12 @@ class LocalRecogniser:
                 alike = (job for job in self._waiting if job.kind == self._waiting[0].kind)
                 for job in (jobs := list(itertools.islice(alike, share))):
                     self._waiting.remove(job)
+                if self._share():  # one at a time, since there may be a hundred
+                    self._changed.notify()
             if jobs := [job for job in jobs if _begin(job)]:
                 self._answer(jobs)
             with self._changed:
                 self._on_other_work -= other
-                self._changed.notify_all()
 
     def _share(self) -> int:
         """How many jobs a worker may take now."""
@@ -157,7 +159,7 @@ class LocalRecogniser:
         if priority != Priority.FRESH and time.monotonic() < self._live_until:
             return int(self._on_other_work < max(len(self._workers) - 1, 1))
         peers = sum(job.request.priority == priority for job in self._waiting)
-        return min(MAX_BATCH, math.ceil(peers / len(self._workers)))
+        return min(self._max_batch, math.ceil(peers / len(self._workers)))
 
     def _answer(self, jobs: list[_Job]) -> None:
         try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -53,3 +53,29 @@ class LoraConfig(BaseModel):
     @property
     def scale(self) -> float:
         return float(self.lora_alpha / self.r ** (0.5 if self.use_rslora else 1))
+
+
+def read_changes(folder: Path) -> dict[str, tuple[Any, Any]]:
+    """By each module's name, its A and its scaled B.
+
+    PEFT would skip weights that do not fit, and obey more of the config.
+    """
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    scale, changes = LoraConfig.read(folder).scale, {}
+    try:
+        weights = load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise BadInput(f"{WEIGHTS} cannot be read: {error}") from None
+    for key in [key for key in weights if key.endswith(".lora_A.weight")]:
+        name = key.removeprefix("base_model.model.").removesuffix(".lora_A.weight")
+        down, up = weights.pop(key), weights.pop(key.replace("lora_A", "lora_B"), None)
+        if up is None or down.ndim != 2 or up.ndim != 2:
+            raise BadInput(f"the adapter has no pair of matrices for {name}")
+        if not (down.isfinite().all() and up.isfinite().all()):
+            raise BadInput(f"the adapter holds NaN or infinite weights in {name}")
+        changes[name] = down.float(), scale * up.float()
+    if weights:
+        raise BadInput(f"the adapter holds more than LoRA weights, such as {min(weights)}")
+    return changes

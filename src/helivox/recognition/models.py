@@ -13,9 +13,14 @@ MAX_LOADED = 4
 
 
 class Models:
-    def __init__(self, load: Callable[[str | None], Whisper], starter: str | None = None) -> None:
+    def __init__(
+        self,
+        load: Callable[[str | None], Whisper],
+        starter: str | None = None,
+        most: int = MAX_LOADED,
+    ) -> None:
         """`load` is given an adapter's version, or None for the stock model."""
-        self._load, self._starter = load, starter
+        self._load, self._starter, self._most = load, starter, most
         self._loaded: OrderedDict[str | None, Future[Whisper]] = OrderedDict()
         self._lock = threading.Lock()
         self._loader = ThreadPoolExecutor(2, "adapters")
@@ -28,6 +33,6 @@ class Models:
             if model is None or (model.done() and model.exception()):
                 model = self._loader.submit(self._load, version)
             self._loaded[version] = model
-            for old in [v for v in self._loaded if v not in (None, self._starter)][:-MAX_LOADED]:
+            for old in [v for v in self._loaded if v not in (None, self._starter)][: -self._most]:
                 del self._loaded[old]
             return model

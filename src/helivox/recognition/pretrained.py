@@ -15,3 +15,10 @@ def local_first(model: str) -> str:
     folders = [Path(file).parent for file in cached if isinstance(file, str)]
     # The tokenizer comes last, so without it the download was broken off.
     return next((str(f) for f in folders if (f / "tokenizer.json").exists()), model)
+
+
+def check_is_whisper(source: str) -> None:
+    from transformers import AutoConfig
+
+    if (kind := AutoConfig.from_pretrained(source).model_type) != "whisper":
+        raise ValueError(f"it is a {kind} model, not Whisper")

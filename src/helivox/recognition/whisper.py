@@ -97,7 +97,8 @@ class Whisper:
                 answers[row.request] = self._hypothesis(row, generation)
         if self._fallback and (others := [r for r in requests if r not in answers]):
             answers.update(zip(others, self._fallback().recognise(others), strict=True))
-        return [replace(answers[request], batch_size=len(requests)) for request in requests]
+        found = (answers[request] for request in requests)
+        return [replace(one, batch_size=max(one.batch_size, len(requests))) for one in found]
 
     def _knows(self, language: str | None) -> bool:
         if not (language and self._languages and self._fallback):
@@ -149,7 +150,14 @@ class Whisper:
         words = tuple(replace(word, text=word.text.strip()) for word in words)
         language = row.language, row.language_confidence
         return Hypothesis(
-            text, words, confidence, *language, self.engine.name, reason, self._adapter
+            text,
+            words,
+            confidence,
+            *language,
+            self.engine.name,
+            reason,
+            self._adapter,
+            generation.batch_size,
         )
 
     def _no_speech(self, row: _Row, generation: Generation) -> float:

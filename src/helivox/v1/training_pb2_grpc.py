@@ -105,6 +105,16 @@ class TrainingServiceStub:
                 request_serializer=helivox_dot_v1_dot_training__pb2.DeleteConditionRequest.SerializeToString,
                 response_deserializer=helivox_dot_v1_dot_training__pb2.DeleteConditionResponse.FromString,
                 _registered_method=True)
+        self.GetPool = channel.unary_unary(
+                '/helivox.v1.TrainingService/GetPool',
+                request_serializer=helivox_dot_v1_dot_training__pb2.GetPoolRequest.SerializeToString,
+                response_deserializer=helivox_dot_v1_dot_training__pb2.GetPoolResponse.FromString,
+                _registered_method=True)
+        self.ScalePool = channel.unary_unary(
+                '/helivox.v1.TrainingService/ScalePool',
+                request_serializer=helivox_dot_v1_dot_training__pb2.ScalePoolRequest.SerializeToString,
+                response_deserializer=helivox_dot_v1_dot_training__pb2.ScalePoolResponse.FromString,
+                _registered_method=True)
 
 
 class TrainingServiceServicer:
@@ -203,6 +213,19 @@ class TrainingServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetPool(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScalePool(self, request, context):
+        """Fixes the number of replicas, across restarts, or leaves it to the backlog again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -275,6 +298,16 @@ def add_TrainingServiceServicer_to_server(servicer, server):
                     servicer.DeleteCondition,
                     request_deserializer=helivox_dot_v1_dot_training__pb2.DeleteConditionRequest.FromString,
                     response_serializer=helivox_dot_v1_dot_training__pb2.DeleteConditionResponse.SerializeToString,
+            ),
+            'GetPool': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPool,
+                    request_deserializer=helivox_dot_v1_dot_training__pb2.GetPoolRequest.FromString,
+                    response_serializer=helivox_dot_v1_dot_training__pb2.GetPoolResponse.SerializeToString,
+            ),
+            'ScalePool': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScalePool,
+                    request_deserializer=helivox_dot_v1_dot_training__pb2.ScalePoolRequest.FromString,
+                    response_serializer=helivox_dot_v1_dot_training__pb2.ScalePoolResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -656,6 +689,60 @@ class TrainingService:
             '/helivox.v1.TrainingService/DeleteCondition',
             helivox_dot_v1_dot_training__pb2.DeleteConditionRequest.SerializeToString,
             helivox_dot_v1_dot_training__pb2.DeleteConditionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPool(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/helivox.v1.TrainingService/GetPool',
+            helivox_dot_v1_dot_training__pb2.GetPoolRequest.SerializeToString,
+            helivox_dot_v1_dot_training__pb2.GetPoolResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScalePool(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/helivox.v1.TrainingService/ScalePool',
+            helivox_dot_v1_dot_training__pb2.ScalePoolRequest.SerializeToString,
+            helivox_dot_v1_dot_training__pb2.ScalePoolResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,9 @@ class TrainingServiceStub:
     SaveCondition: _grpc.UnaryUnaryMultiCallable[_training_pb2.SaveConditionRequest, _training_pb2.SaveConditionResponse]
     """Creates or replaces a condition's settings. Its adapters stay."""
     DeleteCondition: _grpc.UnaryUnaryMultiCallable[_training_pb2.DeleteConditionRequest, _training_pb2.DeleteConditionResponse]
+    GetPool: _grpc.UnaryUnaryMultiCallable[_training_pb2.GetPoolRequest, _training_pb2.GetPoolResponse]
+    ScalePool: _grpc.UnaryUnaryMultiCallable[_training_pb2.ScalePoolRequest, _training_pb2.ScalePoolResponse]
+    """Fixes the number of replicas, across restarts, or leaves it to the backlog again."""
 
 class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Trains adapters on a vessel's own recordings, and decides which of them are live."""
@@ -147,5 +150,20 @@ class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _training_pb2.DeleteConditionRequest,
         context: _grpc.ServicerContext,
     ) -> _training_pb2.DeleteConditionResponse: ...
+
+    @_abc_1.abstractmethod
+    def GetPool(
+        self,
+        request: _training_pb2.GetPoolRequest,
+        context: _grpc.ServicerContext,
+    ) -> _training_pb2.GetPoolResponse: ...
+
+    @_abc_1.abstractmethod
+    def ScalePool(
+        self,
+        request: _training_pb2.ScalePoolRequest,
+        context: _grpc.ServicerContext,
+    ) -> _training_pb2.ScalePoolResponse:
+        """Fixes the number of replicas, across restarts, or leaves it to the backlog again."""
 
 def add_TrainingServiceServicer_to_server(servicer: TrainingServiceServicer, server: _grpc.Server) -> None: ...

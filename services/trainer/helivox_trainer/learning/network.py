@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import WhisperForConditionalGeneration
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
+from helivox.network.passes import encode
 from helivox.recognition.languages import FOREIGN_PRIOR
 from helivox.recognition.pretrained import local_first
 from helivox.recognition.whisper import hint_tokens
@@ -90,18 +91,6 @@ def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
     network = with_lora(whisper, recipe, start).to(device)
     network.peft_config["default"].base_model_name_or_path = model
     return network.train()
-
-
-def encode(encoder: Any, features: Any) -> Any:
-    """transformers' encoder, less its demand for 30 s. Features are (batch, band, frame).
-
-    The output still lacks the final norm.
-    """
-    hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))
-    hidden = hidden.permute(0, 2, 1) + encoder.embed_positions.weight[: hidden.shape[2]]
-    for layer in encoder.layers:
-        hidden = layer(hidden, None)
-    return hidden
 
 
 def summed_losses(network: Any, lessons: Sequence[Lesson]) -> tuple[Any, Any]:

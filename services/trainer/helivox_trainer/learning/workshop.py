@@ -34,9 +34,13 @@ class Workshop:
         self.clips = self.corpora.clips(self.spec.corpus)
         # Candidates are served from a registry of their own, by the same code as live adapters.
         self.candidates = Registry(scratch, scratch / "merged")
-        self.threads = Settings.load().threads
+        self.threads = (settings := Settings.load()).threads
         self.local = LocalRecogniser.load(
-            str(self.spec.model), threads=self.threads, adapters=self.candidates.lora, first=None
+            str(self.spec.model),
+            settings.engine,
+            self.threads,
+            adapters=self.candidates.lora,
+            first=None,
         )
         self.start = starter_for(self.local.model) if self.recipe.from_starter else None
         self._stock = self.local.models.get(None).result()

@@ -1,3 +1,5 @@
+"""What every engine must do, under the same Whisper."""
+
 import itertools
 from dataclasses import replace
 
@@ -6,12 +8,30 @@ import pytest
 from transformers import WhisperFeatureExtractor
 
 from helivox.errors import BadInput
+from helivox.network.capacity import Capacity
 from helivox.recognition.contract import Request
 from helivox.recognition.engine import Generation
+from helivox.recognition.engines import ENGINES
 from helivox.recognition.features import log_mel
 from helivox.recognition.guards import token_budget
+from helivox.recognition.starters import starter_for
 from helivox.recognition.whisper import Whisper
-from tests.support import cer, noise, request
+from tests.support import MODEL, cer, noise, request
+
+
+@pytest.fixture(scope="module")
+def adapt():
+    return {name: start(MODEL, None, 5, Capacity()) for name, start in ENGINES.items()}
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def engine(request, adapt):
+    return adapt[request.param](None)
+
+
+@pytest.fixture
+def whisper(engine):
+    return Whisper(engine)
 
 
 class Wrapped:
@@ -30,6 +50,22 @@ def writing(engine, text, drop_tokens=0, **settings):
     tokens = tokens[: len(tokens) - drop_tokens]
     scripted = Wrapped(engine, lambda _, __, budgets, ___: [Generation(tokens[: budgets[0]], 0.0)])
     return Whisper(scripted).recognise([request(**settings)])[0]
+
+
+def assert_alike(one, other, seconds, confidence):
+    assert (one.text, one.language, one.adapter) == (other.text, other.language, other.adapter)
+    for own, theirs in zip(one.words, other.words, strict=True):
+        assert (own.start, own.end) == pytest.approx((theirs.start, theirs.end), abs=seconds)
+        assert own.confidence == pytest.approx(theirs.confidence, abs=confidence)
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+@pytest.mark.parametrize("lora", [None, starter_for(MODEL)], ids=["stock", "starter"])
+def test_the_engines_agree_on_words_times_and_confidence(adapt, lora, beam):
+    asked = [request("a", 4, 8.2), request("b", 4, 8.2, vocabulary=("pipe",))]
+    answers = (Whisper(one(lora), beam, lora).recognise(asked) for one in adapt.values())
+    for one, other in zip(*answers, strict=True):
+        assert_alike(one, other, seconds=0.11, confidence=0.15)  # one runs in 8 bits
 
 
 @pytest.mark.parametrize("bands", [80, 128])
@@ -57,7 +93,8 @@ def test_an_answer_does_not_depend_on_its_batch(whisper):
         request("d", 4, 13, vocabulary=("pipe", "bell")),
     ]
     together = whisper.recognise(requests)
-    assert together == [whisper.recognise([one])[0] for one in requests]
+    for mixed, one in zip(together, requests, strict=True):
+        assert_alike(mixed, *whisper.recognise([one]), seconds=0, confidence=1e-4)
     assert {heard.batch_size for heard in together} == {4}
 
 

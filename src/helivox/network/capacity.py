@@ -1,0 +1,23 @@
+"""How much one copy of the network takes on. Importing this does not load torch."""
+
+from dataclasses import dataclass
+
+WINDOWS = 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30
+"""The lengths in seconds that the recipes train on."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    rows: int = 8
+    """Short utterances that are decoded at once. Long ones have a quarter as many more."""
+    slots: int = 4
+    """Adapters that are in use at once."""
+    rank: int = 64
+    share: float = 1.0
+    """Of the GPU's memory."""
+    graphs: bool = False
+    """Capturing them pays only in a process that goes on serving."""
+
+
+SERVING = Capacity(rows=64, slots=17, rank=32, graphs=True)
+"""Sixteen conditions, and the starter adapter."""
