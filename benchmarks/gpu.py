@@ -8,6 +8,7 @@ import argparse
 import gc
 import itertools
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +46,9 @@ def seconds(work: Callable[[], object], runs: int = 1) -> float:
 
 
 def free_memory() -> None:
+    for thread in threading.enumerate():
+        if thread.name == "network":  # which holds the last network for a moment
+            thread.join()
     gc.collect()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
@@ -85,20 +89,18 @@ def ours(size: str, args: argparse.Namespace, changes: dict, adapters: int) -> d
     network = Network(whisper, args.beam, replace(capacity, rows=args.rows))
     scheduler, prompt, random = Scheduler(network), prompt_of(whisper), np.random.default_rng(0)
     loaded = [network.slots.prepare(changes) for _ in range(adapters)]
-    lengths = random.uniform(1, 5, args.utterances)
+    lengths = random.uniform(*((29, 29) if args.long else (1, 5)), args.utterances)
     windows = (next(window for window in WINDOWS if window >= own + 0.5) for own in lengths)
     features = [random.random((whisper.config.num_mel_bins, 100 * w), "f4") for w in windows]
 
     def recognise(own: np.ndarray, adapter: object, whole: bool = False) -> None:
         states = scheduler.encode(own, adapter).result()
         if whole:
-            scheduler.languages(states, adapter).result()
-        (tokens, _), _ = scheduler.generate(
-            states, adapter, prompt, args.tokens, args.beam
-        ).result()
+            scheduler.languages(states).result()
+        (tokens, _), _ = scheduler.generate(states, prompt, args.tokens, args.beam).result()
         assert len(tokens) == args.tokens
         if whole:
-            scheduler.follow(states, adapter, prompt + tokens).result()
+            scheduler.follow(states, prompt + tokens).result()
 
     with ThreadPoolExecutor(network.workers) as threads:
 
@@ -122,6 +124,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=16)
     parser.add_argument("--utterances", type=int, default=1024)
     parser.add_argument("--rows", type=int, default=SERVING.rows)
+    parser.add_argument("--long", action="store_true", help="30 s windows, as with no starter")
     args = parser.parse_args()
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.exit(

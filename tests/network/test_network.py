@@ -3,6 +3,7 @@
 import copy
 import logging
 import threading
+from concurrent.futures import wait
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from helivox.network import plans
 from helivox.network.capacity import Capacity
 from helivox.network.network import Network
 from helivox.network.scheduler import Scheduler
+from helivox.network.slots import Slots
 
 SIZE = 64, 2, 2, 2, 80, 1_908
 EVERYTHING = r".*layers.*(_proj|fc\d)"
@@ -62,10 +64,8 @@ class Bench:
         states = [one.result() for one in encoded]
         return self.together(
             lambda: [
-                self.scheduler.generate(
-                    own, self.adapters[a], [7] * (n % 5) + self.prompt, budget, BEAM
-                )
-                for own, (n, a, budget) in zip(states, jobs, strict=True)
+                self.scheduler.generate(own, [7] * (n % 5) + self.prompt, budget, BEAM)
+                for own, (n, _, budget) in zip(states, jobs, strict=True)
             ]
         )
 
@@ -110,9 +110,7 @@ def test_a_mixed_batch_has_the_logits_of_transformers_with_peft(device, peft, se
     bench.whisper.proj_out.register_forward_hook(lambda _, __, output: logits.append(output))
     encoded = bench.together(lambda: list(map(bench.scheduler.encode, features, bench.adapters)))
     states = [one.result() for one in encoded]
-    followed = bench.together(
-        lambda: list(map(bench.scheduler.follow, states, bench.adapters, tokens))
-    )
+    followed = bench.together(lambda: list(map(bench.scheduler.follow, states, tokens)))
     assert [one.result()[1] for one in followed] == [4] * 4
 
     encoder = reference.get_base_model().model.encoder  # which takes just one length
@@ -146,13 +144,22 @@ def test_finished_rows_make_room_while_a_long_one_goes_on(device, peft):
     bench.network.vocabulary._banned[:, bench.network.vocabulary.end] = -torch.inf
     states = bench.scheduler.encode(audio(0), None).result()
     with bench.scheduler._changed:
-        answers = [
-            bench.scheduler.generate(states, None, bench.prompt, n, 1) for n in (60, 3, 4, 5)
-        ]
+        answers = [bench.scheduler.generate(states, bench.prompt, n, 1) for n in (60, 3, 4, 5)]
         for answer in answers:
             answer.add_done_callback(lambda done: order.append(len(done.result()[0][0])))
     assert len(answers[0].result()[0][0]) == 60
     assert order[:3] == [3, 4, 5]
+
+
+def test_urgent_work_takes_the_next_free_row(device, peft):
+    bench, order = Bench(device, peft[1], replace(ROOM, rows=1)), []
+    encoded = [bench.scheduler.encode(audio(0), None, priority).result() for priority in (3, 3, 0)]
+    with bench.scheduler._changed:
+        answers = [bench.scheduler.generate(one, bench.prompt, 3, 1) for one in encoded]
+        for answer in answers:
+            answer.add_done_callback(lambda done: order.append(answers.index(done)))
+    wait(answers)
+    assert order[:2] == [2, 0]
 
 
 def test_more_adapters_than_slots_take_turns(device, peft, alone):
@@ -199,6 +206,23 @@ def test_a_graph_that_differs_is_found_and_the_plain_passes_take_over(
     assert_same(bench.texts(JOBS), JOBS, alone, device)
 
 
+def test_a_graph_that_ignores_the_adapters_is_found(device, monkeypatch):
+    def capture(call):
+        def replay():
+            with monkeypatch.context() as patch:
+                if is_step:
+                    patch.setattr(
+                        Slots, "choose", lambda own, slots, _: choose(own, 0 * slots, False)
+                    )
+                return call()
+
+        is_step = len(call()) == 2
+        return replay
+
+    choose = Slots.choose
+    assert len(Bench(device, [], capture=capture).network.graphs) == 0
+
+
 def test_running_out_of_memory_splits_the_batch_and_fails_nothing(device, peft, alone):
     bench, refusals = Bench(device, peft[1]), []
 
@@ -234,7 +258,9 @@ def test_an_adapter_is_prepared_while_the_network_is_busy(device, peft):
     entered.wait()
     adapter = bench.network.slots.prepare(peft[1][0])
     leave.set()
-    assert not torch.equal(bench.scheduler.encode(audio(0), adapter).result(), busy.result())
+    assert not torch.equal(
+        bench.scheduler.encode(audio(0), adapter).result().states, busy.result().states
+    )
 
 
 @pytest.mark.parametrize(

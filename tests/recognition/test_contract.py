@@ -98,6 +98,11 @@ def test_an_answer_does_not_depend_on_its_batch(whisper):
     assert {heard.batch_size for heard in together} == {4}
 
 
+def test_the_encoders_output_has_a_row_for_each_position(whisper):
+    (encoded,) = whisper.encode([request().samples])
+    assert np.asarray(encoded).shape == (len(encoded), 384) == (1500, 384)
+
+
 def test_a_hint_changes_the_spelling(whisper):
     plain, hinted = whisper.recognise([request(), request(vocabulary=("the Belle",))])
     assert "the bell " in plain.text

@@ -17,7 +17,7 @@ from tests.support import Up, helivox, sample_path, text_of, wait_until
 
 def test_a_burst_adds_no_replica_and_a_lull_takes_none_away():
     demand = Demand(least=1, most=3, each=24, shrink_after=60)
-    backlogs = [0] * 5 + [500] + [0] * 5 + [30] * 5 + [0] * 30 + [500] * 5 + [0] * 70
+    backlogs = [0] * 5 + [500] + [0] * 5 + [30] * 5 + [0] * 30 + [500] * 5 + ([0] * 9 + [500]) * 7
     sizes = [demand.update(now, backlog, None) for now, backlog in enumerate(backlogs)]
     changes = [(now, size) for now, size in enumerate(sizes) if now and size != sizes[now - 1]]
     assert changes == [(13, 2), (48, 3), (111, 1)]

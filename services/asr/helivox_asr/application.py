@@ -118,7 +118,7 @@ def build(settings: Settings) -> serve.Application:
     rule = {
         "least": least,
         "most": most,
-        "each": _share(settings),
+        "each": min(_share(settings), max(settings.queue_size // most, 1)),  # a full queue gets all
         "shrink_after": settings.shrink_after_s,
     }
     recogniser = serve.deployment(

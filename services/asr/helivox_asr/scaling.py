@@ -27,19 +27,25 @@ class Demand:
         """A replica is good for `each` utterances."""
         self._least, self._most, self._each, self._memory = least, most, each, shrink_after
         self._needs: deque[tuple[Seconds, int]] = deque()
+        self._lasting: deque[tuple[Seconds, int]] = deque()
         self.wanted = least
 
     def update(self, now: Seconds, backlog: int, by_hand: int | None) -> int:
         if not self._needs:
             self._needs.append((now, self.wanted))
-        self._needs.append((now, math.ceil(backlog / self._each)))
-        while self._needs[0][0] < now - max(self._memory, _GROW_AFTER):
-            self._needs.popleft()
-        lately = min(need for at, need in self._needs if at >= now - _GROW_AFTER)
-        ever = max(need for at, need in self._needs if at >= now - self._memory)
+            self._lasting.append((now, self.wanted))
+        lately = min(_recent(self._needs, now, math.ceil(backlog / self._each), _GROW_AFTER))
+        ever = max(_recent(self._lasting, now, lately, self._memory))
         wanted = by_hand or min(max(self.wanted, lately), ever)
         self.wanted = min(max(wanted, self._least), self._most)
         return self.wanted
+
+
+def _recent(past: deque[tuple[Seconds, int]], now: Seconds, new: int, span: Seconds) -> list[int]:
+    past.append((now, new))
+    while past[0][0] < now - span:
+        past.popleft()
+    return [value for _, value in past]
 
 
 class BacklogPolicy:

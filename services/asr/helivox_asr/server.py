@@ -20,9 +20,7 @@ def serve(settings: Settings) -> None:
     settings.redis()
     model = model_name(settings.model or DEFAULT_MODEL)
     prepare_model(model, engine := engine_for(model, settings.engine))
-    gpus = settings.gpus_per_replica
-    if gpus is None:
-        gpus = int(engine == "torch" and has_gpu())
+    gpus = settings.gpus_per_replica or (1 if engine == "torch" and has_gpu() else None)
     settled = {"model": model, "engine": engine, "gpus_per_replica": gpus}
     settings = settings.model_copy(update=settled | {"data_dir": settings.data_dir.resolve()})
     os.environ |= settings.environment()  # for the scaling policy
@@ -52,7 +50,7 @@ def _check_room(settings: Settings) -> None:
     if most > room:
         raise BadInput(
             f"this machine has room for {room:g} replicas, not {most}: each takes a core and "
-            f"{share:g} of a GPU"
+            f"{share or 0:g} of a GPU"
         )
 
 

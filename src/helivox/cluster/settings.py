@@ -55,7 +55,7 @@ class Settings(BaseSettings):
     data_dir: Path = user_data_path("helivox")
     model: str | None = None
     engine: Literal["ctranslate2", "torch"] | None = None
-    gpus_per_replica: float | None = Field(None, ge=0, le=1)
+    gpus_per_replica: float | None = Field(None, gt=0, le=1)
     rows: int = Field(SERVING.rows, ge=1, le=256)
     adapter_slots: int = Field(SERVING.slots, ge=1, le=256)
     adapter_rank: int = Field(SERVING.rank, ge=1, le=512)

@@ -13,7 +13,7 @@ Outputs = tuple[Tensor, ...]
 Capture = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 """Records a call, and gives what replays it."""
 
-_TOLERANCE = 0.02
+_TOLERANCE = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +74,7 @@ class Graphs:
         try:
             for bucket in buckets:
                 self._add(bucket, capture)
-        except torch.OutOfMemoryError:
-            log.warning("The memory held only %d graphs. The rest run plainly.", len(self))
-        except (RuntimeError, AssertionError) as error:
+        except RuntimeError as error:  # which running out of memory is, too
             self._graphs.clear()
             cause = " ".join(str(error).split())[:200]
             log.warning("CUDA graphs are not used, so recognition is slower: %s", cause)
@@ -88,6 +86,9 @@ class Graphs:
         for own, other in zip(inputs, bucket.sample(), strict=True):
             own.copy_(other)
         replayed = [one.clone() for one in bucket.effect(replay())]
-        plain = list(bucket.effect(bucket.function(*inputs)))
-        torch.testing.assert_close(replayed, plain, rtol=_TOLERANCE, atol=_TOLERANCE)
+        for own, plain in zip(replayed, bucket.effect(bucket.function(*inputs)), strict=True):
+            own, plain = own.float(), plain.float()
+            spread = (plain - plain.mean(-1, keepdim=True)).norm()
+            if not (own - plain).norm() <= _TOLERANCE * spread:
+                raise RuntimeError("a graph differs from its plain pass")
         self._graphs[bucket.key] = inputs, replay

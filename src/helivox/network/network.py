@@ -7,14 +7,13 @@ from typing import Any
 import torch
 
 from helivox.network import passes
-from helivox.network.capacity import WINDOWS, Capacity
+from helivox.network.capacity import POSITIONS_PER_SECOND, WINDOWS, Capacity
 from helivox.network.graphs import Bucket, Capture, Graphs, Outputs, cuda_graphs
 from helivox.network.passes import Tensor
 from helivox.network.rows import Rows, powers_of_two
 from helivox.network.slots import Slots
 from helivox.network.vocabulary import Vocabulary
 
-POSITIONS_PER_SECOND = 50
 _BATCH, _BATCH_POSITIONS = 16, 6_400
 _FOR_CACHES = 0.6  # of the memory that the weights leave. The rest is for the passes.
 # Seconds of audio, tokens of prompt and tokens of text. Most utterances fit the first.
@@ -37,7 +36,8 @@ class Network:
         if self.device.type == "cuda" and capacity.graphs:
             capture = capture or cuda_graphs()
         if capture:
-            with self.slots.at_random():  # so that a graph which ignored them would be found out
+            # With adapters in the slots, so that a graph which ignored them would be found out.
+            with self.slots.at_random(), passes.fused_attention():
                 self.graphs.warm(self._buckets(capacity.slots + 1), capture)
 
     def batch_sizes(self, positions: int) -> list[int]:
@@ -65,6 +65,7 @@ class Network:
     def _rows_that_fit(self, capacity: Capacity) -> int:
         rows, config = capacity.rows, self._whisper.config
         if self.device.type == "cuda":
+            torch.cuda.set_per_process_memory_fraction(float(capacity.share), self.device)
             free, total = torch.cuda.mem_get_info(self.device)
             left = min(free, capacity.share * total - torch.cuda.memory_allocated(self.device))
             each = 2 * config.decoder_layers * config.d_model * self._whisper.dtype.itemsize

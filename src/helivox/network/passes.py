@@ -5,8 +5,16 @@ from typing import Any
 
 import torch
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Tensor = Any
+
+
+def fused_attention() -> Any:
+    """A context without cuDNN's, which takes a good part of a second to plan for each new shape."""
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )
 
 
 def encode(encoder: Any, features: Tensor) -> Tensor:
@@ -15,7 +23,7 @@ def encode(encoder: Any, features: Tensor) -> Tensor:
     The output still lacks the final norm.
     """
     hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))
-    hidden = hidden.permute(0, 2, 1) + encoder.embed_positions.weight[: hidden.shape[2]]
+    hidden = hidden.mT.contiguous() + encoder.embed_positions.weight[: hidden.shape[2]]
     for layer in encoder.layers:
         hidden = layer(hidden, None)
     return hidden

@@ -169,8 +169,8 @@ class Rows:
         return [numbers, sees, -torch.rand(count, width)]
 
     def _numbers_only(self, outputs: Outputs) -> Outputs:
-        """Rounding may swap two tokens that are about as likely."""
-        return *self._vocabulary.unpack(outputs[0], self._width)[:4], outputs[1].softmax(3)
+        """Not the tokens, since rounding may swap two that are about as likely."""
+        return torch.cat(self._vocabulary.unpack(outputs[0], self._width)[:4], 1), outputs[1]
 
 
 def _aligned(length: int) -> int:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from helivox.errors import BadInput, HelivoxError, Overloaded, Unavailable
 from helivox.network import plans
 from helivox.network.network import Network
-from helivox.network.passes import Tensor
+from helivox.network.passes import Tensor, fused_attention
 from helivox.network.plans import Floats, Plan, Step
 from helivox.network.rows import Rows
 from helivox.network.slots import Adapter, any_rare
@@ -30,9 +30,23 @@ _MEMORY_WAIT_S, _MEMORY_TRIES = 0.1, 300
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    adapter: Adapter | None
+    priority: int
+    states: Tensor
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return np.array(self.states.float().cpu().numpy(), dtype)
+
+
 @dataclass(eq=False)
 class _Task:
     adapter: Adapter | None
+    priority: int
     source: Tensor
     """Features to encode, or the encoder's states for a plan."""
     plan: Plan[Any] | None = None
@@ -57,34 +71,37 @@ class Scheduler:
         """What each row has heard."""
         self._is_running = False
 
-    def encode(self, features: NDArray[np.float32], adapter: Adapter | None) -> Future[Tensor]:
-        return self._submit(_Task(adapter, torch.from_numpy(features)))
+    def encode(
+        self, features: NDArray[np.float32], adapter: Adapter | None, priority: int = 0
+    ) -> Future[Encoded]:
+        """The lowest `priority` goes first."""
+        return self._submit(_Task(adapter, priority, torch.from_numpy(features)))
 
-    def languages(self, states: Tensor, adapter: Adapter | None) -> Future[tuple[Floats, int]]:
+    def languages(self, encoded: Encoded) -> Future[tuple[Floats, int]]:
         """This and the next two also give the most rows that were in a step with it."""
-        return self._start(plans.languages(self.network.vocabulary.start), states, adapter, 1)
+        return self._start(plans.languages(self.network.vocabulary.start), encoded, 1)
 
     def generate(
-        self, states: Tensor, adapter: Adapter | None, prompt: list[int], budget: int, beam: int
+        self, encoded: Encoded, prompt: list[int], budget: int, beam: int
     ) -> Future[tuple[tuple[list[int], float], int]]:
         vocabulary, width = self.network.vocabulary, self.network.width
         if not 1 <= beam <= width:
             raise BadInput(f"a beam of {beam} is outside 1 to {width}")
         plan = plans.search(prompt, budget, beam, width, vocabulary.start, vocabulary.end)
-        return self._start(plan, states, adapter, len(prompt) + (budget - 1) * beam)
+        return self._start(plan, encoded, len(prompt) + (budget - 1) * beam)
 
     def follow(
-        self, states: Tensor, adapter: Adapter | None, tokens: list[int]
+        self, encoded: Encoded, tokens: list[int]
     ) -> Future[tuple[tuple[Floats, Floats], int]]:
-        return self._start(plans.follow(tokens, self.network.width), states, adapter, len(tokens))
+        return self._start(plans.follow(tokens, self.network.width), encoded, len(tokens))
 
-    def _start(
-        self, plan: Plan[T], states: Tensor, adapter: Adapter | None, places: int
-    ) -> Future[tuple[T, int]]:
+    def _start(self, plan: Plan[T], own: Encoded, places: int) -> Future[tuple[T, int]]:
         """Its size alone picks its table, so that its batch-mates do not."""
         for table in self.network.tables:
-            if len(states) <= table.positions and places + self.network.width <= table.places:
-                return self._submit(_Task(adapter, states, plan, table, next(plan)))
+            if len(own) <= table.positions and places + self.network.width <= table.places:
+                return self._submit(
+                    _Task(own.adapter, own.priority, own.states, plan, table, next(plan))
+                )
         raise BadInput("the prompt and the text are longer than Whisper can hold")
 
     def _submit(self, task: _Task) -> Future[Any]:
@@ -108,7 +125,8 @@ class Scheduler:
                     return
                 self._waiting, self._new = self._waiting + self._new, []
             try:
-                self._turn()
+                with fused_attention():
+                    self._turn()
             except Exception as error:
                 self._fail(self._waiting + self._active, error)
                 self._waiting = []
@@ -130,17 +148,25 @@ class Scheduler:
                 self._in_parts(own, partial(self._step, table, len(own)))
 
     def _admit(self) -> Iterator[_Task]:
-        """In order. None passes one that waits for a slot, so that a slot comes free."""
+        """While one waits for a slot, the adapter used longest ago gets no more work."""
+        slots, leaving = self.network.slots, set[Adapter | None]()
         in_use = {task.adapter for task in self._active}
         free = {table: set(range(table.count)) for table in self.network.tables}
         for task in self._active:
             if task.table:
                 free[task.table].discard(task.row)
-        for task in list(self._waiting):
-            if task.table and not free[task.table]:
+        for task in sorted(self._waiting, key=lambda task: task.priority):
+            if task.adapter in leaving or (task.table and not free[task.table]):
                 continue
-            if (slot := self.network.slots.slot(task.adapter, in_use)) is None:
-                return
+            try:
+                slot = slots.slot(task.adapter, in_use)
+            except torch.OutOfMemoryError:  # in making room for modules that are seldom adapted
+                self._waiting.remove(task)
+                task.result.set_exception(Overloaded("the GPU has no memory left for this adapter"))
+                continue
+            if slot is None:
+                leaving.add(slots.oldest)
+                continue
             if task.table:
                 task.row = self._best_row(task, task.table, free[task.table])
                 free[task.table].remove(task.row)
@@ -162,18 +188,14 @@ class Scheduler:
     def _is_remembered(self, task: _Task) -> bool:
         assert task.table
         last = self._last.pop(place := (task.table, task.row), None)
-        if (
-            is_same := last is not None
-            and last.source is task.source
-            and last.adapter is task.adapter
-        ):
+        if is_same := last is not None and last.source is task.source:
             self._last[place] = task
         return is_same
 
     def _encode(self, tasks: list[_Task]) -> None:
         encoded = self.network.encode(*_inputs(tasks))
         for task, states in zip(tasks, encoded, strict=True):
-            task.result.set_result(states)
+            task.result.set_result(Encoded(task.adapter, task.priority, states))
 
     def _fill(self, table: Rows, tasks: list[_Task]) -> None:
         table.fill([task.row for task in tasks], *_inputs(tasks))

@@ -112,10 +112,17 @@ class Slots:
         self._held.move_to_end(adapter)
         return self._held[adapter]
 
+    @property
+    def oldest(self) -> Adapter | None:
+        return next(iter(self._held), None)
+
     @contextmanager
     def at_random(self) -> Iterator[None]:
         """Before any is loaded."""
-        self._usual.table[1:].normal_(std=0.01)
+        width = next(iter(self._linears.values())).in_features
+        self._usual.table[1:].normal_(
+            std=0.3 * (self._rank * width) ** -0.25
+        )  # a change of a tenth
         yield
         self._usual.table.zero_()
 

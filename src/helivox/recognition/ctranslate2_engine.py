@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from helivox.errors import BadInput
+from helivox.network.capacity import POSITIONS_PER_SECOND
 from helivox.recognition.checkpoints import adapted_model, converted_model, model_name
 from helivox.recognition.engine import Alignment, Generation
-from helivox.recognition.features import FRAMES_PER_SECOND
 from helivox.recognition.lora import Lora
 
 Array = NDArray[np.float32]
-_POSITIONS_PER_SECOND = FRAMES_PER_SECOND / 2
 _THREADS_PER_WORKER = 4
 
 
@@ -43,7 +42,7 @@ class CTranslate2Engine:
         self.mel_bands: int = self._model.n_mels
         self.multilingual: bool = self._model.is_multilingual
 
-    def encode(self, features: Sequence[Array]) -> list[Array]:
+    def encode(self, features: Sequence[Array], priority: int) -> list[Array]:
         # The cache never evicts, and the decoder's odd sizes would fill it.
         ctranslate2.clear_cpu_allocator_cache()
         # One at a time: on a CPU a batch is slower here, and takes far more memory.
@@ -80,7 +79,7 @@ class CTranslate2Engine:
         (result,) = self._model.align(_batch([encoded]), start, [tokens], frames)
         token_index, position = np.array(result.alignments).T
         first = np.searchsorted(token_index, np.arange(len(tokens) + 1))
-        boundaries = position[np.minimum(first, len(position) - 1)] / _POSITIONS_PER_SECOND
+        boundaries = position[np.minimum(first, len(position) - 1)] / POSITIONS_PER_SECOND
         return Alignment(boundaries.tolist(), result.text_token_probs)
 
 

@@ -30,7 +30,7 @@ class Alignment:
 
 
 class Engine(Protocol[Encoded]):
-    """One loaded model. `Encoded` is its encoder's output for one utterance, a row a position."""
+    """One loaded model. `Encoded` is its encoder's output for an utterance, as NumPy can take it."""
 
     name: str
     tokenizer: Tokenizer
@@ -41,7 +41,8 @@ class Engine(Protocol[Encoded]):
     max_batch: int
     """How many utterances each of them should bring."""
 
-    def encode(self, features: Sequence[NDArray[np.float32]]) -> list[Encoded]: ...
+    def encode(self, features: Sequence[NDArray[np.float32]], priority: int) -> list[Encoded]:
+        """An engine with a queue of its own keeps the `priority` for all that follows."""
 
     def language_probabilities(self, encoded: Sequence[Encoded]) -> list[dict[str, float]]:
         """For a batch with one length of window."""

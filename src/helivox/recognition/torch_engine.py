@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from helivox.errors import BadInput
-from helivox.network.capacity import Capacity
-from helivox.network.network import POSITIONS_PER_SECOND, Network
-from helivox.network.passes import Tensor
-from helivox.network.scheduler import Scheduler
+from helivox.network.capacity import POSITIONS_PER_SECOND, Capacity
+from helivox.network.network import Network
+from helivox.network.scheduler import Encoded, Scheduler
 from helivox.network.slots import Adapter
 from helivox.recognition.alignment import first_positions
 from helivox.recognition.checkpoints import checked_model_name
@@ -58,31 +57,33 @@ class TorchEngine:
             raise BadInput(f"cannot load adapter {lora and lora.version}: {error}") from None
         return adapted
 
-    def encode(self, features: Sequence[NDArray[np.float32]]) -> list[Tensor]:
-        results = [self._scheduler.encode(one, self._adapter) for one in features]
+    def encode(self, features: Sequence[NDArray[np.float32]], priority: int) -> list[Encoded]:
+        results = [self._scheduler.encode(one, self._adapter, priority) for one in features]
         return [result.result() for result in results]
 
-    def language_probabilities(self, encoded: Sequence[Tensor]) -> list[dict[str, float]]:
-        results = [self._scheduler.languages(states, self._adapter) for states in encoded]
+    def language_probabilities(self, encoded: Sequence[Encoded]) -> list[dict[str, float]]:
+        results = [self._scheduler.languages(states) for states in encoded]
         return [dict(zip(self._codes, one.result()[0].tolist(), strict=True)) for one in results]
 
     def generate(
         self,
-        encoded: Sequence[Tensor],
+        encoded: Sequence[Encoded],
         prompts: Sequence[list[int]],
         budgets: Sequence[int],
         beam: int,
     ) -> list[Generation]:
         results = [
-            self._scheduler.generate(states, self._adapter, prompt, budget, beam)
+            self._scheduler.generate(states, prompt, budget, beam)
             for states, prompt, budget in zip(encoded, prompts, budgets, strict=True)
         ]
         return [Generation(*found, mates) for found, mates in (one.result() for one in results)]
 
-    def align(self, encoded: Tensor, start: list[int], tokens: list[int], frames: int) -> Alignment:
+    def align(
+        self, encoded: Encoded, start: list[int], tokens: list[int], frames: int
+    ) -> Alignment:
         vocabulary = self.network.vocabulary
         whole = [*start, vocabulary.no_timestamps, *tokens, vocabulary.end]
-        (probabilities, scores), _ = self._scheduler.follow(encoded, self._adapter, whole).result()
+        (probabilities, scores), _ = self._scheduler.follow(encoded, whole).result()
         firsts = first_positions(scores[..., : frames // 2], slice(len(start), -1))
         boundaries = [first / POSITIONS_PER_SECOND for first in firsts]
         return Alignment(boundaries, probabilities[len(start) : -2].tolist())

@@ -12,7 +12,7 @@ from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, to_samples
 from helivox.errors import BadInput
 from helivox.recognition import guards
 from helivox.recognition.checkpoints import model_name
-from helivox.recognition.contract import WINDOW, Hypothesis, Request, Word
+from helivox.recognition.contract import WINDOW, Hypothesis, Priority, Request, Word
 from helivox.recognition.engine import Engine, Generation
 from helivox.recognition.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
 from helivox.recognition.languages import in_script, likeliest, simplified
@@ -71,9 +71,11 @@ class Whisper:
     def window(self, samples: Samples) -> int:
         return window_for(len(samples) / SPEECH_RATE, self._windows)
 
-    def encode(self, utterances: Sequence[Samples]) -> list[Any]:
+    def encode(self, utterances: Sequence[Samples], priority: int = Priority.BULK) -> list[Any]:
         bands = self.engine.mel_bands
-        return self.engine.encode([log_mel(levelled(u), bands, self.window(u)) for u in utterances])
+        return self.engine.encode(
+            [log_mel(levelled(u), bands, self.window(u)) for u in utterances], priority
+        )
 
     def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
         for request in requests:
@@ -115,7 +117,9 @@ class Whisper:
             raise BadInput("the audio holds NaN or infinite samples")
 
     def _rows(self, requests: Sequence[Request]) -> Iterator[_Row]:
-        encoded = dict(zip(requests, self.encode([r.samples for r in requests]), strict=True))
+        priority = min((request.priority for request in requests), default=Priority.BULK)
+        states = self.encode([request.samples for request in requests], priority)
+        encoded = dict(zip(requests, states, strict=True))
         unknown = [r for r in requests if r.language is None and self.engine.multilingual]
         heard: dict[Request, dict[str, float]] = {}
         for length in {len(encoded[request]) for request in unknown}:

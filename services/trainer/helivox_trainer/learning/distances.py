@@ -30,7 +30,7 @@ def distances(
         corrector = clip.condition.with_front_end_of(setting).make_front_end()
         samples = corrector.correct(*load(clip, corpora)).samples
         positions = to_samples(len(samples) / SPEECH_RATE, FRAMES_PER_SECOND / 2)
-        mean = np.asarray(whisper.encode([samples])[0][: positions + 1]).mean(axis=0)
+        mean = np.asarray(whisper.encode([samples])[0])[: positions + 1].mean(axis=0)
         return np.asarray(mean / np.linalg.norm(mean))
 
     untouched = Condition(front_end="none")
