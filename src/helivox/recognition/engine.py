@@ -30,7 +30,7 @@ class Alignment:
 
 
 class Engine(Protocol[Encoded]):
-    """One loaded model. `Encoded` is its encoder's output for an utterance, as NumPy can take it."""
+    """One loaded model. `Encoded` is one utterance's encoder output, which NumPy can take."""
 
     name: str
     tokenizer: Tokenizer
