@@ -153,7 +153,8 @@ def test_callers_are_batched_together_and_get_their_own_answers(stack, client):
     before = batched()
     with frozen(stack.find(RECOGNISER)):
         dives = [("stop-300m", 300), ("mayday-100m", 100)] * 4
-        calls = [client.transcribe(sample_path(name), Condition(depth)) for name, depth in dives]
+        live = Options(live=True)  # since after live speech, other work is not batched
+        calls = [client.transcribe(sample_path(n), Condition(depth), live) for n, depth in dives]
         wait_until(lambda: metric(stack, "frontend_unanswered_utterances") == 8)
     assert [text_of(call)[:4] for call in calls] == ["Stop", "Mayd"] * 4
     assert batched() > before
