@@ -8,7 +8,9 @@ import json
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +22,16 @@ from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.streaming import simulator
 from helivox.acoustics.tracking import Prior
 from helivox.asking import Asker, segment_of
+from helivox.audio.decoding import estimate_duration
 from helivox.audio.samples import SPEECH_RATE, Samples, silence
 from helivox.condition import Condition
 from helivox.cutting import Cutter, Utterance
-from helivox.manifest import read_manifest
+from helivox.manifest import Row, read_manifest
+from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.contract import Priority, Recogniser
 from helivox.recognition.local import LocalRecogniser
 from helivox.routing import Router
+from helivox_frontend.live.second_look import is_worth_it, second_look
 from helivox_frontend.live.spotting import DEFAULT_PHRASES, spot
 from helivox_trainer.corpora import speech_in
 
@@ -40,7 +45,7 @@ GUESS_EVERY_S = 2
 
 
 def heard(recogniser: Recogniser, audio: Samples, rate: int) -> list[list[str]]:
-    """For each utterance on a new channel with no settings: its interims, then its final."""
+    """For each utterance on a new channel with no settings: its interims, final and second look."""
     cutter, router = Cutter(rate, {1: Prior()}, True), Router(Condition(), None, recogniser.model)
     asker, guesses, utterances = Asker(recogniser.submit, lambda: None), [], []
 
@@ -55,6 +60,8 @@ def heard(recogniser: Recogniser, audio: Samples, rate: int) -> list[list[str]]:
         if isinstance(cut, Utterance):
             final = asker.settle(asker.ask("", cut, router, Priority.BULK))
             utterances.append([*guesses, final.text if final else ""])
+            if final and not alerts([final.text]) and is_worth_it(final, asker, None):
+                utterances[-1].append(second_look(asker, cut, final, router, DEFAULT_PHRASES))
             guesses.clear()
     return utterances
 
@@ -68,33 +75,43 @@ def spoken(piper: str, lines: list[str]) -> list[Samples]:
         return [np.pad(speech_in(file, SPEECH_RATE), SPEECH_RATE // 2) for file in files]
 
 
-def on_dives(recogniser: Recogniser, clips: list[Samples], depths: list[int]) -> Iterator[list]:
-    random = np.random.default_rng(5)
-    for clip, depth in zip(clips, depths, strict=False):
-        shift = Shift.at(depth)
-        dive = dives.recorded(dives.in_helium(clip, shift, random), shift, random)
-        yield list(itertools.chain(*heard(recogniser, dive.samples, dive.rate)))
+def plain_dive(clip: Samples, depth: int) -> tuple[Samples, int]:
+    return simulator(SPEECH_RATE, Shift.at(depth)).apply(clip), RATE
+
+
+def harsh_dive(random: np.random.Generator, clip: Samples, depth: int) -> tuple[Samples, int]:
+    shift = Shift.at(depth)
+    dive = dives.recorded(dives.in_helium(clip, shift, random), shift, random)
+    return dive.samples, dive.rate
 
 
 def listen(corpus: Path, piper: str, recogniser: Recogniser) -> dict:
-    calls = [clip for clip in spoken(piper, [text for _, text in EMERGENCIES]) for _ in range(8)]
-    texts = {
-        "emergencies": list(on_dives(recogniser, calls, DEPTHS_M * len(calls))),
-        "routine": list(on_dives(recogniser, spoken(piper, ROUTINE), DEPTHS_M * len(ROUTINE))),
-        "ordinary": [],
-        "hours": 0,
-    }
+    calls = [clip for clip in spoken(piper, [text for _, text in EMERGENCIES]) for _ in DEPTHS_M]
     rows = sorted(read_manifest(corpus / "train" / "en.csv"), key=lambda row: row.speaker)
     rows = [row for row in rows if row.text != "help"]  # AN4's command, which is a call
-    speakers = itertools.groupby(rows, lambda row: row.speaker)
-    for (_, own), depth in zip(speakers, itertools.cycle(DEPTHS_M)):
-        clips = [speech_in(row.audio, SPEECH_RATE) for row in own]
-        texts["hours"] += sum(map(len, clips)) / SPEECH_RATE / 3600
-        air = np.concatenate([np.append(clip, silence(SPEECH_RATE)) for clip in clips])
-        texts["ordinary"] += heard(
-            recogniser, simulator(SPEECH_RATE, Shift.at(depth)).apply(air), RATE
-        )
-    return texts
+    speakers = [list(own) for _, own in itertools.groupby(rows, lambda row: row.speaker)]
+    harsh = partial(harsh_dive, np.random.default_rng(6))
+
+    def talk(own: list[Row], depth: int) -> list[list[str]]:
+        clips = [np.append(speech_in(row.audio, SPEECH_RATE), silence(SPEECH_RATE)) for row in own]
+        return heard(recogniser, *plain_dive(np.concatenate(clips), depth))
+
+    with ThreadPoolExecutor(3) as threads:
+
+        def on(dive: Callable, clips: list[Samples]) -> list[list[str]]:
+            recordings = map(dive, clips, itertools.cycle(DEPTHS_M))
+            each = threads.map(lambda recording: heard(recogniser, *recording), recordings)
+            return [list(itertools.chain(*utterances)) for utterances in each]
+
+        return {
+            "plain": on(plain_dive, calls),
+            "harsh": on(harsh, calls),
+            "routine": on(harsh, spoken(piper, ROUTINE)),
+            "ordinary": list(
+                itertools.chain(*threads.map(talk, speakers, itertools.cycle(DEPTHS_M)))
+            ),
+            "hours": sum(estimate_duration(row.audio) for row in rows) / 3600,
+        }
 
 
 def alerts(texts: list[str]) -> set[str]:
@@ -105,6 +122,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("piper", help="the path of the piper command")
     parser.add_argument("texts", type=Path, help="keeps what was heard, and is reused if it exists")
+    parser.set_defaults(model=DEFAULT_MODEL)
     args = parser.parse_args()
     if not args.texts.exists():
         with LocalRecogniser.load(args.model) as recogniser:
@@ -112,25 +130,21 @@ def main() -> None:
     texts = json.loads(args.texts.read_text())
 
     caught: Counter[str] = Counter()
-    tries = len(texts["emergencies"]) // len(EMERGENCIES)
-    for index, own in enumerate(texts["emergencies"]):
-        phrase, said = EMERGENCIES[index // tries]
-        if any(set(phrase.split()) & set(alert.split()) for alert in alerts(own)):
-            caught[phrase] += 1
-        else:
-            print(f"missed: {said} as {own}")
+    for name in "plain", "harsh":
+        for index, own in enumerate(texts[name]):
+            phrase, said = EMERGENCIES[index // len(DEPTHS_M)]
+            if any(set(phrase.split()) & set(alert.split()) for alert in alerts(own)):
+                caught[name] += 1
+            else:
+                print(f"missed, {name}: {said} as {own}")
     false = {name: [own for own in texts[name] if alerts(own)] for name in ("routine", "ordinary")}
     for own in itertools.chain(*false.values()):
-        print(f"false: {alerts(own)} in {own}")
-    print_header("Calls", "Caught, %", "Routine calls", "False", "Ordinary hours", "False an hour")
-    print_row(
-        len(texts["emergencies"]),
-        100 * caught.total() / len(texts["emergencies"]),
-        len(texts["routine"]),
-        len(false["routine"]),
-        texts["hours"],
-        f"{len(false['ordinary']) / texts['hours']:.2f}",
-    )
+        print(f"false: {alerts(own)} in {own[-2:]}")
+    print_header("", "Raised", "Of")
+    for name, count in caught.items():
+        print_row(f"Emergency calls, {name}", count, len(texts[name]))
+    print_row("Routine calls, harsh", len(false["routine"]), len(texts["routine"]))
+    print_row("Ordinary speech", len(false["ordinary"]), f"{texts['hours']:.2f} hours")
 
 
 if __name__ == "__main__":

@@ -44,13 +44,28 @@ class Asker:
         self._guards, self._model = guards, model
         self._languages: dict[int, str] = {}
 
-    def ask(self, stream: str, utterance: Utterance, router: Router, priority: Priority) -> Asked:
+    def language_of(self, channel: int) -> str | None:
+        """The last one that was sure."""
+        return self._languages.get(channel)
+
+    def ask(
+        self,
+        stream: str,
+        utterance: Utterance,
+        router: Router,
+        priority: Priority,
+        expecting: tuple[str, ...] | None = None,
+    ) -> Asked:
+        """`expecting` has English phrases, which replace the language and the vocabulary."""
         name = f"{stream}:{utterance.channel}:{utterance.first_sample}"
         first = Request(
             name, utterance.raw, guards=self._guards, priority=priority, model=self._model
         )
         routes = router.routes(utterance.shift)
-        asked = self._ask(first, utterance, routes, routes.default)
+        condition = routes.default
+        if expecting is not None:
+            condition = replace(routes.to("en"), language="en", vocabulary=expecting)
+        asked = self._ask(first, utterance, routes, condition)
         if not utterance.rival:
             return asked
         other, routes = replace(utterance, shift=utterance.rival), router.routes(utterance.rival)

@@ -21,7 +21,7 @@ from helivox.feeds.recorded import Sent
 from helivox.feeds.timeline import Block
 from helivox.live.channel import Channel
 from helivox.live.entries import Kind, Phrase, Query
-from helivox.recognition.contract import Priority
+from helivox.recognition.contract import Hypothesis, Priority
 from helivox.registry import Registry, SavedCondition
 from helivox.transcript import Options
 from helivox_cli.stack import free_port
@@ -168,7 +168,28 @@ def test_under_overload_channels_take_turns_guesses_stop_and_old_speech_goes_beh
     ship.pool.release()
     captions = ship.entries(Kind.CAPTION, at_least=6)
     assert [caption.late for caption in captions if caption.channel == A][1:] == [True] * 3
-    assert [request.priority for request in ship.pool.requests[2:]] == [Priority.LATE] * 4
+    assert [request.priority for request in ship.pool.requests[2:] if not request.vocabulary] == [
+        Priority.LATE
+    ] * 4
+
+
+@pytest.mark.parametrize(("language", "looks"), [("en", 1), ("zh", 0)])
+def test_a_second_look_raises_an_alert_and_leaves_the_caption_alone(ship, language, looks):
+    ship.pool.held = []
+    ship.add(language=language, shift=2.8)
+    ship.say(STOP)
+    for text, confidence in [("No cash.", 0.5), ("no gas", 0.1)][: 1 + looks]:
+        wait_until(lambda: ship.pool.held)
+        request, answer = ship.pool.held.pop()
+        answer.set_result(Hypothesis(text, (), confidence, language, 1, "model"))
+    (caption,), alerts = (
+        ship.entries(Kind.CAPTION, at_least=1),
+        ship.entries(Kind.ALERT, at_least=looks),
+    )
+    ship.close()
+    assert (caption.text, len(ship.pool.requests)) == ("No cash.", 1 + looks)
+    assert [(alert.topic, alert.text) for alert in alerts] == [("no gas", "No cash.")] * looks
+    assert ("no gas" in request.vocabulary) == looks
 
 
 def test_speech_that_can_never_be_captioned_is_logged_as_a_gap(ship):

@@ -11,8 +11,11 @@ import threading
 import time
 import uuid
 from collections import defaultdict, deque
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from helivox.acoustics.gas import Shift
 from helivox.asking import Asker, spoken
@@ -29,6 +32,7 @@ from helivox.transcript import Segment
 from helivox_frontend import metrics
 from helivox_frontend.live.alerts import Alerts
 from helivox_frontend.live.gaps import NOT_CAPTIONED
+from helivox_frontend.live.second_look import is_worth_it, second_look
 from helivox_frontend.live.threads import surviving
 from helivox_frontend.records.records import Records
 
@@ -38,6 +42,7 @@ _DEADLINE: Seconds = 60.0
 _ARCHIVED: Seconds = 3.0
 _RETRY: Seconds = 1.0
 _LATE_AT_ONCE = 2
+_LOOKS_AT_ONCE = 8
 _FAILURES = 3
 _MEMORY_BYTES = {True: 2**26, False: 2**29}
 """For the backlog's audio, by whether the archive has it too."""
@@ -84,6 +89,7 @@ class Scribe:
         self._backlog = sorted(_Job(speech.end, key, speech) for key, speech in stored.items())
         self._jobs = {job.key: job for job in self._backlog}
         self._lanes: dict[str, deque[_Job]] = {}
+        self._looks = threading.Semaphore(_LOOKS_AT_ONCE)
         for _ in range(_LATE_AT_ONCE):
             threading.Thread(target=self._fill_in, name="late", daemon=True).start()
 
@@ -164,7 +170,7 @@ class Scribe:
         """Whether it is done with."""
         with surviving("Captioning"):
             try:
-                self._finish(job, self._caption(job, priority), priority)
+                self._caption(job, priority)
                 return True
             except (Cancelled, CancelledError, TimeoutError):
                 pass
@@ -177,23 +183,45 @@ class Scribe:
                     return True
         return False
 
-    def _caption(self, job: _Job, priority: Priority) -> Entry | None:
+    def _caption(self, job: _Job, priority: Priority) -> None:
         speech, span = job.speech, job.speech.span
         start, end = speech.origin + span.start, speech.origin + span.end
         if not job.audio and self._logbook.clock.now() - end < _ARCHIVED:
             raise Unavailable("its audio is not yet in the archive")
         if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
-            return self._missed(speech, "its audio was not kept")
+            self._finish(job, self._missed(speech, "its audio was not kept"), priority)
+            return
         router = self.router(speech.condition, self.recogniser.model)
         if job.failures:  # perhaps of its adapter
             router = Router(replace(speech.condition, name=None), None, None)
         asker = self._askers[speech.channel]
         utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
-        segment = asker.settle(asker.ask(uuid.uuid4().hex, utterance, router, priority))
-        kind = Kind.NOT_UNDERSTOOD if segment and segment.rejection else Kind.CAPTION
-        return self._entry(kind, speech, segment) if segment else None
+        if not (segment := asker.settle(asker.ask(uuid.uuid4().hex, utterance, router, priority))):
+            self._finish(job, None, priority)
+            return
+        entry = self._entry(
+            Kind.NOT_UNDERSTOOD if segment.rejection else Kind.CAPTION, speech, segment
+        )
+        is_doubtful = is_worth_it(segment, asker, router.condition.language_code())
+        if not self._finish(job, entry, priority) and is_doubtful:
+            look = partial(second_look, asker, utterance, segment, router, self._alerts.phrases)
+            if priority == Priority.LATE:
+                self._look_again(replace(entry, late=True), look)
+            elif self._looks.acquire(blocking=False):  # the channel's next caption must not wait
+                work = entry, look, self._looks.release
+                threading.Thread(target=self._look_again, args=work, daemon=True).start()
 
-    def _finish(self, job: _Job, entry: Entry | None, priority: Priority) -> None:
+    def _look_again(
+        self, entry: Entry, look: Callable[[], str], done: Callable[[], None] = lambda: None
+    ) -> None:
+        with surviving("A second look"), suppress(HelivoxError, CancelledError, TimeoutError):
+            phrases = self._alerts.find(replace(entry, text=look()))
+            is_late = self._logbook.clock.now() - entry.steady - entry.duration > LATE
+            self._alerts.raise_for(replace(entry, late=entry.late or is_late), phrases)
+        done()
+
+    def _finish(self, job: _Job, entry: Entry | None, priority: Priority) -> bool:
+        """Whether it holds an alert phrase."""
         delay = self._logbook.clock.now() - job.end
         phrases = self._alerts.find(entry) if entry and entry.kind == Kind.CAPTION else []
         with self._logbook.writing():
@@ -204,6 +232,7 @@ class Scribe:
                 metrics.CAPTION_SECONDS.labels(str(entry.late).lower()).observe(delay)
         with self._changed:
             del self._jobs[job.key]
+        return bool(phrases)
 
     def _entry(self, kind: Kind, speech: Speech, segment: Segment) -> Entry:
         def within(time: Seconds) -> Seconds:

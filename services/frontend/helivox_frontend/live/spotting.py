@@ -15,7 +15,8 @@ from helivox.scoring.normalisation import HAN, numbers
 
 _EMERGENCIES = """
     emergency, mayday, need help, no gas, lost gas, going on bailout, on bailout, lost hot water,
-    umbilical fouled, diver trapped, helmet flooding, have a fire, there's a fire, is a fire,
+    umbilical fouled, diver trapped, is trapped, helmet flooding,
+    have a fire, there's a fire, is a fire,
     紧急情况, 救命, 没气了, 供气中断, 启用应急气瓶, 热水中断, 脐带缠住了, 潜水员被困, 头盔进水, 起火
 """
 DEFAULT_PHRASES = (
@@ -25,14 +26,15 @@ DEFAULT_PHRASES = (
 )
 
 _CLAUSE_END = r"[,;:!?，。、—…]|\.(?!\d)"
-_CALL_WORDS = 4
+_SHORT_CLAUSE = 8  # characters
+_BEFORE_A_CALL = re.compile(r"topside|supervisor|bell|bellman|please|\d+")
 _BETWEEN = 3
 # What may stand inside a phrase. No negation is here: "is not fouled" raises nothing.
 _FILLER = re.compile(r"is|are|was|has|been|got|my|his|her|our|the|all|\d+|[的已经我都也]")
 _NEGATION = re.compile("not?|never|isnt|[不没未无别]")
 
 _SPELLINGS = {
-    r"(?<=\w\w\w)ed$": "d",
+    r"(?<=\w\w\w)(ed|ing)$": "d",
     r"(?<=\w\w[^aeiouy])e$": "",
     r"ph": "f",
     r"c(?=[eiy])|z": "s",
@@ -77,9 +79,13 @@ def _places(phrase: Phrase, words: Sequence[_Word], chinese: bool) -> Iterator[r
         allowed = len(sounds) // _LONG_SYLLABLES
     else:  # each sound counts twice
         is_long = len(sounds) >= 2 * _LONG_SOUNDS
-        allowed = 0 if phrase.everyday else len(sounds) // 6
+        allowed = len(sounds) // 6
     for first, opening in enumerate(words):
-        is_call = opening.opens_clause or opening.clause_words <= _CALL_WORDS * (1 + chinese)
+        is_call = opening.opens_clause or bool(
+            opening.clause_words <= _SHORT_CLAUSE
+            if chinese
+            else _BEFORE_A_CALL.fullmatch(words[first - 1].text)
+        )
         for end in range(first + 1, min(first + len(wanted) + _BETWEEN, len(words)) + 1):
             heard = [word.text for word in words[first:end]]
             if words[end - 1].clause != opening.clause and not is_long:
@@ -88,6 +94,8 @@ def _places(phrase: Phrase, words: Sequence[_Word], chinese: bool) -> Iterator[r
                 break
             if "".join(_bare(heard)) == "".join(_bare(wanted)):
                 is_match = is_call or not phrase.everyday
+            elif phrase.everyday and not chinese:
+                is_match = False
             else:
                 apart = Levenshtein.distance(_sounds(heard, chinese), sounds, score_cutoff=allowed)
                 is_match = apart <= allowed and (is_call or (is_long and not (chinese and apart)))

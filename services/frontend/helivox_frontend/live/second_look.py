@@ -1,0 +1,36 @@
+"""Listening again to a doubtful utterance, this time expecting the alert phrases.
+
+Whisper then hears many calls that it had missed. It also leans towards them, so what it writes here
+only ever raises alerts, and is never shown as a caption.
+"""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+from helivox.asking import Asker
+from helivox.cutting import Utterance
+from helivox.live.entries import Phrase
+from helivox.recognition.contract import PATIENCE, Priority
+from helivox.recognition.guards import NOT_SPEECH
+from helivox.routing import Router
+from helivox.transcript import Segment
+
+_DOUBTFUL = 0.9
+
+
+def is_worth_it(segment: Segment, asker: Asker, language: str | None) -> bool:
+    """Not for Mandarin, in which Whisper would hear English phrases."""
+    is_english = (language or asker.language_of(segment.channel) or "en") == "en"
+    return is_english and segment.confidence < _DOUBTFUL and segment.rejection != NOT_SPEECH
+
+
+def second_look(
+    asker: Asker, utterance: Utterance, segment: Segment, router: Router, phrases: Sequence[Phrase]
+) -> str:
+    rival = utterance.rival
+    shift = rival if rival and rival.factor == segment.shift else utterance.shift
+    hints = tuple(phrase.text for phrase in phrases if phrase.text.isascii())
+    heard = replace(utterance, shift=shift, rival=None)
+    asked = asker.ask(uuid.uuid4().hex, heard, router, Priority.LATE, expecting=hints)
+    return asked.answer.result(PATIENCE).text
