@@ -31,7 +31,7 @@ from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.contract import Priority, Recogniser
 from helivox.recognition.local import LocalRecogniser
 from helivox.routing import Router
-from helivox_frontend.live.second_look import is_worth_it, second_look
+from helivox_frontend.live.second_look import calls_in, is_worth_it, second_look
 from helivox_frontend.live.spotting import DEFAULT_PHRASES, spot
 from helivox_trainer.corpora import speech_in
 
@@ -59,9 +59,10 @@ def heard(recogniser: Recogniser, audio: Samples, rate: int) -> list[list[str]]:
     for cut in cutter.cut(blocks()):
         if isinstance(cut, Utterance):
             final = asker.settle(asker.ask("", cut, router, Priority.BULK))
-            utterances.append([*guesses, final.text if final else ""])
-            if final and not alerts([final.text]) and is_worth_it(final, asker, None):
-                utterances[-1].append(second_look(asker, cut, final, router, DEFAULT_PHRASES))
+            text, again = final.text if final else "", ""
+            if final and not spot(text, DEFAULT_PHRASES) and is_worth_it(final, asker, None):
+                again = second_look(asker, cut, final, router, DEFAULT_PHRASES)
+            utterances.append([*guesses, text, again])
             guesses.clear()
     return utterances
 
@@ -90,7 +91,7 @@ def listen(corpus: Path, piper: str, recogniser: Recogniser) -> dict:
     rows = sorted(read_manifest(corpus / "train" / "en.csv"), key=lambda row: row.speaker)
     rows = [row for row in rows if row.text != "help"]  # AN4's command, which is a call
     speakers = [list(own) for _, own in itertools.groupby(rows, lambda row: row.speaker)]
-    harsh = partial(harsh_dive, np.random.default_rng(6))
+    harsh = partial(harsh_dive, np.random.default_rng(8))
 
     def talk(own: list[Row], depth: int) -> list[list[str]]:
         clips = [np.append(speech_in(row.audio, SPEECH_RATE), silence(SPEECH_RATE)) for row in own]
@@ -98,10 +99,9 @@ def listen(corpus: Path, piper: str, recogniser: Recogniser) -> dict:
 
     with ThreadPoolExecutor(3) as threads:
 
-        def on(dive: Callable, clips: list[Samples]) -> list[list[str]]:
+        def on(dive: Callable, clips: list[Samples]) -> list:
             recordings = map(dive, clips, itertools.cycle(DEPTHS_M))
-            each = threads.map(lambda recording: heard(recogniser, *recording), recordings)
-            return [list(itertools.chain(*utterances)) for utterances in each]
+            return list(threads.map(lambda recording: heard(recogniser, *recording), recordings))
 
         return {
             "plain": on(plain_dive, calls),
@@ -114,8 +114,12 @@ def listen(corpus: Path, piper: str, recogniser: Recogniser) -> dict:
         }
 
 
-def alerts(texts: list[str]) -> set[str]:
-    return {phrase.text for text in texts for phrase in spot(text, DEFAULT_PHRASES)}
+def alerts(utterances: list[list[str]]) -> set[str]:
+    found = []
+    for *texts, again in utterances:
+        found += [phrase for text in texts for phrase in spot(text, DEFAULT_PHRASES)]
+        found += calls_in(again, texts[-1], DEFAULT_PHRASES)
+    return {phrase.text for phrase in found}
 
 
 def main() -> None:
@@ -137,9 +141,10 @@ def main() -> None:
                 caught[name] += 1
             else:
                 print(f"missed, {name}: {said} as {own}")
+    texts["ordinary"] = [[utterance] for utterance in texts["ordinary"]]
     false = {name: [own for own in texts[name] if alerts(own)] for name in ("routine", "ordinary")}
     for own in itertools.chain(*false.values()):
-        print(f"false: {alerts(own)} in {own[-2:]}")
+        print(f"false: {alerts(own)} in {own[-1][-2:]}")
     print_header("", "Raised", "Of")
     for name, count in caught.items():
         print_row(f"Emergency calls, {name}", count, len(texts[name]))

@@ -24,6 +24,7 @@ def test_each_phrase_raises_itself_alone(phrase):
         ("All stopped!", "all stop"),
         ("Topside help", "help"),
         ("My helmet is flooded", "helmet flooding"),
+        ("Will stop!", "all stop"),
         ("Last gas.", "lost gas"),
         ("Fire in the chamber, get the masks on", "fire"),
         ("期待产住了", "脐带缠住了"),

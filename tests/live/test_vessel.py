@@ -26,6 +26,8 @@ from helivox.registry import Registry, SavedCondition
 from helivox.transcript import Options
 from helivox_cli.stack import free_port
 from helivox_frontend.live import line, scribe, vessel, webhook
+from helivox_frontend.live.second_look import calls_in
+from helivox_frontend.live.spotting import DEFAULT_PHRASES
 from helivox_frontend.live.vessel import Vessel
 from helivox_frontend.records.records import Records
 from tests.support import DIVE, RATE, cer, is_bound, noise, sample, sdp, text_of, wait_until
@@ -190,6 +192,19 @@ def test_a_second_look_raises_an_alert_and_leaves_the_caption_alone(ship, langua
     assert (caption.text, len(ship.pool.requests)) == ("No cash.", 1 + looks)
     assert [(alert.topic, alert.text) for alert in alerts] == [("no gas", "No cash.")] * looks
     assert ("no gas" in request.vocabulary) == looks
+
+
+@pytest.mark.parametrize(
+    ("again", "caption", "found"),
+    [
+        ("I've got no gas", "I've got no bag.", ["no gas"]),
+        ("mayday", "没地。", ["mayday"]),
+        ("there's a fire", "Tell me.", []),
+        ("business on all stop", "Business on all stages.", []),
+    ],
+)
+def test_a_second_look_must_be_a_call_that_sounds_like_the_caption(again, caption, found):
+    assert [phrase.text for phrase in calls_in(again, caption, DEFAULT_PHRASES)] == found
 
 
 def test_speech_that_can_never_be_captioned_is_logged_as_a_gap(ship):

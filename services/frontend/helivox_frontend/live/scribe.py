@@ -32,7 +32,7 @@ from helivox.transcript import Segment
 from helivox_frontend import metrics
 from helivox_frontend.live.alerts import Alerts
 from helivox_frontend.live.gaps import NOT_CAPTIONED
-from helivox_frontend.live.second_look import is_worth_it, second_look
+from helivox_frontend.live.second_look import calls_in, is_worth_it, second_look
 from helivox_frontend.live.threads import surviving
 from helivox_frontend.records.records import Records
 
@@ -215,7 +215,7 @@ class Scribe:
         self, entry: Entry, look: Callable[[], str], done: Callable[[], None] = lambda: None
     ) -> None:
         with surviving("A second look"), suppress(HelivoxError, CancelledError, TimeoutError):
-            phrases = self._alerts.find(replace(entry, text=look()))
+            phrases = calls_in(look(), entry.text, self._alerts.phrases)
             is_late = self._logbook.clock.now() - entry.steady - entry.duration > LATE
             self._alerts.raise_for(replace(entry, late=entry.late or is_late), phrases)
         done()

@@ -15,14 +15,23 @@ from helivox.recognition.contract import PATIENCE, Priority
 from helivox.recognition.guards import NOT_SPEECH
 from helivox.routing import Router
 from helivox.transcript import Segment
+from helivox_frontend.live.spotting import likeness, spot
 
 _DOUBTFUL = 0.9
+_CALL_WORDS = 8
+_LEAST_LIKENESS = 0.3
 
 
 def is_worth_it(segment: Segment, asker: Asker, language: str | None) -> bool:
     """Not for Mandarin, in which Whisper would hear English phrases."""
     is_english = (language or asker.language_of(segment.channel) or "en") == "en"
-    return is_english and segment.confidence < _DOUBTFUL and segment.rejection != NOT_SPEECH
+    is_short = len(segment.text.split()) <= _CALL_WORDS
+    return (
+        is_english
+        and is_short
+        and segment.confidence < _DOUBTFUL
+        and segment.rejection != NOT_SPEECH
+    )
 
 
 def second_look(
@@ -34,3 +43,10 @@ def second_look(
     heard = replace(utterance, shift=shift, rival=None)
     asked = asker.ask(uuid.uuid4().hex, heard, router, Priority.LATE, expecting=hints)
     return asked.answer.result(PATIENCE).text
+
+
+def calls_in(again: str, caption: str, phrases: Sequence[Phrase]) -> list[Phrase]:
+    """None, if the second look sounds nothing like an English caption."""
+    if caption and caption.isascii() and likeness(again, caption) < _LEAST_LIKENESS:
+        return []
+    return spot(again, phrases, only_calls=True)

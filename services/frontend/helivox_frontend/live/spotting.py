@@ -28,6 +28,7 @@ DEFAULT_PHRASES = (
 _CLAUSE_END = r"[,;:!?，。、—…]|\.(?!\d)"
 _SHORT_CLAUSE = 8  # characters
 _BEFORE_A_CALL = re.compile(r"topside|supervisor|bell|bellman|please|\d+")
+_LEAD_IN = re.compile("my|i|im|ive|am|got|has|have")
 _BETWEEN = 3
 # What may stand inside a phrase. No negation is here: "is not fouled" raises nothing.
 _FILLER = re.compile(r"is|are|was|has|been|got|my|his|her|our|the|all|\d+|[的已经我都也]")
@@ -45,6 +46,7 @@ _SPELLINGS = {
 _ALIKE = {
     s: kin[0] for kin in ("p b", "t d", "k g", "f v th", "s sh ch j", "m n") for s in kin.split()
 }
+_VOWELS = "aeiouyw"
 _LONG_SOUNDS, _LONG_SYLLABLES = 8, 4
 """From this length up, a near miss is unlikely to be chance."""
 _ACCENTS = {r"^([zcs])h": r"\1", "^n": "l", "ng$": "n"}
@@ -58,20 +60,28 @@ class _Word:
     clause_words: int
 
 
-def spot(text: str, phrases: Iterable[Phrase]) -> list[Phrase]:
-    """Of two that share words, only the longer."""
+def spot(text: str, phrases: Iterable[Phrase], only_calls: bool = False) -> list[Phrase]:
+    """Of two that share words, only the longer. With `only_calls`, each must be called out."""
     found: list[Phrase] = []
     taken: set[tuple[bool, int]] = set()
     for phrase in sorted(phrases, key=lambda phrase: -len(phrase.text)):
         chinese = bool(re.search(f"[{HAN}]", phrase.text))
-        for place in _places(phrase, _words(text, chinese), chinese):
+        for place in _places(phrase, _words(text, chinese), chinese, only_calls):
             if not taken.intersection(own := {(chinese, index) for index in place}):
                 taken |= own
                 found.append(phrase)
     return list(dict.fromkeys(found))
 
 
-def _places(phrase: Phrase, words: Sequence[_Word], chinese: bool) -> Iterator[range]:
+def likeness(one: str, other: str) -> float:
+    """Of the sound of two English texts, from 0 to 1."""
+    sounds = (_sounds([word.text for word in _words(text, False)], False) for text in (one, other))
+    return Levenshtein.normalized_similarity(*sounds)
+
+
+def _places(
+    phrase: Phrase, words: Sequence[_Word], chinese: bool, only_calls: bool
+) -> Iterator[range]:
     wanted = [word.text for word in _words(phrase.text, chinese)]
     sounds = _sounds(wanted, chinese)
     if chinese:
@@ -86,6 +96,8 @@ def _places(phrase: Phrase, words: Sequence[_Word], chinese: bool) -> Iterator[r
             if chinese
             else _BEFORE_A_CALL.fullmatch(words[first - 1].text)
         )
+        if only_calls and not (is_call or _LEAD_IN.fullmatch(words[first - 1].text)):
+            continue
         for end in range(first + 1, min(first + len(wanted) + _BETWEEN, len(words)) + 1):
             heard = [word.text for word in words[first:end]]
             if words[end - 1].clause != opening.clause and not is_long:
@@ -132,10 +144,8 @@ def _syllable(character: str) -> tuple[str]:
 @lru_cache(8192)
 def _spoken(word: str) -> tuple[str, ...]:
     """Each sound after its class, so that a swap within a class costs half as much as another."""
-    sounds = re.findall(r"[aeiouy]+|[tsc]h|.", _rewritten(word, _SPELLINGS))
-    classes = (
-        "V" if sound[0] in "aeiouy" else _ALIKE.get(sound, sound).upper() for sound in sounds
-    )
+    sounds = re.findall(f"[{_VOWELS}]+|[tsc]h|.", _rewritten(word, _SPELLINGS))
+    classes = ("V" if sound[0] in _VOWELS else _ALIKE.get(sound, sound).upper() for sound in sounds)
     return tuple(part for pair in zip(classes, sounds, strict=True) for part in pair)
 
 
