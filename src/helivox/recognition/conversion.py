@@ -23,7 +23,9 @@ def convert(name: str, output: str, adapter: str | None = None) -> None:
 
 def merge(model: Any, adapter: Path) -> Any:
     for name, (down, up) in read_changes(adapter).items():
-        model.get_submodule(name).weight.data += up @ down
+        if not (change := up @ down).isfinite().all():  # finite factors may still overflow
+            raise ValueError(f"the adapter holds NaN or infinite weights in {name}")
+        model.get_submodule(name).weight.data += change
     return model
 
 
