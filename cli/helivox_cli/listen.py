@@ -9,7 +9,8 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.vessel_access import Server, hinting
+from helivox_cli.trainer_access import check_one_place
+from helivox_cli.vessel_access import Server, front_end
 
 if TYPE_CHECKING:
     from helivox.feeds.tap import Tap
@@ -60,12 +61,9 @@ def listen(
     as_json = opt.choice("--format", output_format, {"text": 0, "jsonl": 1}) == "jsonl"
     if isinstance(live := parse_source(source_text(source), interface), Sent):
         raise BadInput("to see what is sent over gRPC, use `helivox log follow`")
-    if local and server:
-        raise BadInput("give --local or --server, not both")
-    settings = Settings.load()
-    address = server or settings.own_address(settings.speech_port)
+    check_one_place(local, server)
     with (
-        hinting(address, not server),
+        front_end(server, Settings.load()) as address,
         opt.transcriber(condition, None if local else address, tls, model, engine) as ear,
     ):
         console.notice(f"Listening to {live}.")

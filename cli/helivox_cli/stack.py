@@ -20,6 +20,7 @@ from helivox.errors import BadInput, Cancelled, Unavailable
 from helivox.live.declaration import read_channels
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.engines import prepare_model
+from helivox.sockets import address_family
 from helivox_cli import console
 from helivox_cli.programs import find_program
 
@@ -49,7 +50,7 @@ def prepare(settings: Settings) -> None:
     tls_context(settings)
     if settings.channels_file:
         read_channels(settings.channels_file)
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    family = address_family(settings.host)
     for port in (getattr(settings, name) for name in PORTS):
         try:
             socket.create_server((settings.host, port), family=family).close()

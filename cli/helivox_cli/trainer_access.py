@@ -33,6 +33,22 @@ Server = Annotated[
 Tls = Annotated[bool, typer.Option("--tls", help="Use TLS to the server.", rich_help_panel=_PANEL)]
 
 
+def check_one_place(local: bool, server: str | None) -> None:
+    if local and server:
+        raise BadInput("give --local or --server, not both")
+
+
+@contextmanager
+def hinting(hint: str, is_default: bool) -> Iterator[None]:
+    """Someone who named no server is told how to start one."""
+    try:
+        yield
+    except Unavailable as error:
+        if not is_default or "failed to connect" not in str(error):
+            raise
+        raise Unavailable(hint) from None
+
+
 @contextmanager
 def connect(
     local: bool, server: str | None, tls: bool, model: str | None = None
@@ -40,8 +56,7 @@ def connect(
     from helivox.cluster.settings import Settings
     from helivox.training_client import TrainingClient
 
-    if local and server:
-        raise BadInput("give --local or --server, not both")
+    check_one_place(local, server)
     settings = Settings.load(model=model)
     with ExitStack() as resources:
         if local:
@@ -51,14 +66,9 @@ def connect(
         else:
             address = server or settings.own_address(settings.training_port)
             client = TrainingClient(address, settings.key, tls, settings.tls_ca)
-        try:
+        hint = f"no trainer answers on {client.server}; run `helivox up`, or add --local"
+        with hinting(hint, is_default=not (local or server)):
             yield resources.enter_context(client)
-        except Unavailable as error:
-            if local or server or "failed to connect" not in str(error):
-                raise
-            raise Unavailable(
-                f"no trainer answers on {client.server}; run `helivox up`, or add --local"
-            ) from None
 
 
 @contextmanager

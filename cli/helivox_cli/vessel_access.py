@@ -12,8 +12,10 @@ import typer
 from helivox.errors import BadInput, Unavailable
 from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli.trainer_access import check_one_place, hinting
 
 if TYPE_CHECKING:
+    from helivox.cluster.settings import Settings
     from helivox.live.entries import Entry
     from helivox.live_client import LiveClient
     from helivox_frontend.records.records import Records
@@ -39,13 +41,11 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @contextmanager
-def hinting(address: str, is_default: bool) -> Iterator[None]:
-    try:
-        yield
-    except Unavailable as error:
-        if not is_default or "failed to connect" not in str(error):
-            raise
-        raise Unavailable(f"nothing answers on {address}; run `helivox up`") from None
+def front_end(server: str | None, settings: "Settings") -> Iterator[str]:
+    """Its address."""
+    address = server or settings.own_address(settings.speech_port)
+    with hinting(f"nothing answers on {address}; run `helivox up`", is_default=not server):
+        yield address
 
 
 @contextmanager
@@ -54,11 +54,10 @@ def connect(server: str | None, tls: bool) -> Iterator["LiveClient"]:
     from helivox.live_client import LiveClient
 
     settings, user = Settings.load(), None
-    address = server or settings.own_address(settings.speech_port)
     with suppress(KeyError, OSError):  # a container's user may have no name
         user = getpass.getuser()
     with (
-        hinting(address, not server),
+        front_end(server, settings) as address,
         LiveClient(address, settings.key, tls, settings.tls_ca, user) as client,
     ):
         yield client
@@ -73,8 +72,7 @@ def reader(local: bool, server: str | None, tls: bool) -> Iterator["LiveClient |
     from helivox.cluster.settings import Settings
     from helivox_frontend.records.records import LOG, Records
 
-    if server:
-        raise BadInput("give --local or --server, not both")
+    check_one_place(local, server)
     if not ((folder := Settings.load().vessel) / LOG).exists():
         raise BadInput(f"there is no log in {folder}; set HELIVOX_DATA_DIR")
     try:

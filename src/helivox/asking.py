@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from helivox.acoustics.front_ends import Corrected
+from helivox.acoustics.gas import Shift
 from helivox.audio.samples import Seconds
 from helivox.audio.segmenting import Span
 from helivox.condition import Condition
@@ -107,6 +108,11 @@ class Asker:
             adapter=condition.adapter,
         )
         return Asked(utterance, routes, condition, audio, request, self._submit(request))
+
+
+def shift_of(segment: Segment, shift: Shift, rival: Shift | None) -> Shift:
+    """The one of an utterance's two shifts that gave `segment`."""
+    return rival if rival and rival.factor == segment.shift else shift
 
 
 def spoken(span: Span) -> tuple[Seconds, Seconds]:

@@ -38,11 +38,10 @@ class Listener:
 
     def expect(self, shift: Shift | None) -> None:
         """The gas has changed."""
-        for ear in self._ears:
-            if isinstance(corrector := ear.corrector, EnvelopeCorrector):
-                shift = shift if shift and shift.factor >= LEAST_HELIUM else _MIDDLE
-                if corrector.shift.factor >= LEAST_HELIUM:
-                    corrector.move(shift)
+        helium = shift if shift and shift.factor >= LEAST_HELIUM else _MIDDLE
+        for corrector in (ear.corrector for ear in self._ears):
+            if isinstance(corrector, EnvelopeCorrector) and corrector.shift.factor >= LEAST_HELIUM:
+                corrector.move(helium)
 
     def push(self, samples: Samples) -> list[Span]:
         for ear in self._ears:

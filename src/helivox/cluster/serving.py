@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterable
@@ -16,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
+from helivox import sockets
 from helivox.cluster.auth import Keys, RequireKey
 from helivox.cluster.settings import Settings
 from helivox.errors import BadInput
@@ -98,7 +98,7 @@ def serve_metrics(settings: Settings, port: int) -> None:
         return []
 
     class Server(ThreadingWSGIServer):
-        address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        address_family = sockets.address_family(settings.host)
 
     tls = tls_context(settings)
     try:

@@ -19,6 +19,7 @@ from helivox.audio.encoding import layout_of
 from helivox.audio.samples import Seconds
 from helivox.feeds.sdp import Address, Payload, Session
 from helivox.feeds.timeline import Piece
+from helivox.sockets import address_family
 
 HEADER = struct.Struct("!BBHII")
 _WAIT: Seconds = 0.2
@@ -66,9 +67,7 @@ class Rtp:
 
 
 def udp_socket(address: Address) -> socket.socket:
-    return socket.socket(
-        socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM
-    )
+    return socket.socket(address_family(str(address)), socket.SOCK_DGRAM)
 
 
 class Receiver:

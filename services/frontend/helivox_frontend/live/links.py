@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 from helivox.audio.samples import Seconds
 from helivox.live.telemetry import Link
+from helivox.sockets import address_family
 
 _TICK: Seconds = 0.2
 _RETRY: Seconds = 1.0
@@ -48,7 +49,7 @@ class _Splitter:
 
 
 def _address(link: Link) -> tuple[socket.AddressFamily, tuple[str, int]]:
-    return socket.AF_INET6 if ":" in link.host else socket.AF_INET, (link.host, link.port)
+    return address_family(link.host), (link.host, link.port)
 
 
 def _datagrams(link: Link) -> Iterator[str | None]:

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from helivox.acoustics.gas import Shift
-from helivox.asking import Asker, spoken
+from helivox.asking import Asker, shift_of, spoken
 from helivox.audio.samples import Samples, Seconds
 from helivox.audio.segmenting import Span
 from helivox.condition import Condition
@@ -191,9 +191,10 @@ class Scribe:
         if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
             self._finish(job, self._missed(speech, "its audio was not kept"), priority)
             return
-        router = self.router(speech.condition, self.recogniser.model)
         if job.failures:  # perhaps of its adapter
             router = Router(replace(speech.condition, name=None), None, None)
+        else:
+            router = self.router(speech.condition, self.recogniser.model)
         asker = self._askers[speech.channel]
         utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
         if not (segment := asker.settle(asker.ask(uuid.uuid4().hex, utterance, router, priority))):
@@ -238,7 +239,6 @@ class Scribe:
         def within(time: Seconds) -> Seconds:
             return round(time - segment.start, 3)
 
-        rival = speech.rival if speech.rival and speech.rival.factor == segment.shift else None
         return self._logbook.entry(
             kind,
             segment.text,
@@ -248,7 +248,7 @@ class Scribe:
             topic=segment.rejection,
             depth_m=speech.condition.depth_m,
             shift=round(segment.shift, 3),
-            density=round((rival or speech.shift).density, 2),
+            density=round(shift_of(segment, speech.shift, speech.rival).density, 2),
             confidence=round(segment.confidence, 3),
             language=segment.language,
             model=segment.model,

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from helivox.asking import Asker
+from helivox.asking import Asker, shift_of
 from helivox.cutting import Utterance
 from helivox.live.entries import Phrase
 from helivox.recognition.contract import PATIENCE, Priority
@@ -37,8 +37,7 @@ def is_worth_it(segment: Segment, asker: Asker, language: str | None) -> bool:
 def second_look(
     asker: Asker, utterance: Utterance, segment: Segment, router: Router, phrases: Sequence[Phrase]
 ) -> str:
-    rival = utterance.rival
-    shift = rival if rival and rival.factor == segment.shift else utterance.shift
+    shift = shift_of(segment, utterance.shift, utterance.rival)
     hints = tuple(phrase.text for phrase in phrases if phrase.text.isascii())
     heard = replace(utterance, shift=shift, rival=None)
     asked = asker.ask(uuid.uuid4().hex, heard, router, Priority.LATE, expecting=hints)

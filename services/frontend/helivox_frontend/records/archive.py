@@ -102,7 +102,7 @@ class OpenReel:
         folder = archive.folder / file_name(channel)
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{round(first.start * 1000):013}_{file_time(time)}.flac"
-        self.rate, self._files = first.rate, ExitStack()
+        self.rate = first.rate
         with ExitStack() as files:  # closed here only if something fails
             self._file = files.enter_context(path.open("xb"))
             for parent in folder, archive.folder:

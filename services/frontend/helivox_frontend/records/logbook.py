@@ -139,8 +139,8 @@ class Logbook:
 
         while not self._closed:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or news(), every)
-                entries = [] if self._closed else news()
+                found = self._changed.wait_for(lambda: self._closed or news(), every)
+            entries = found if isinstance(found, list) else []
             seen |= {entry.channel: entry for entry in entries if not entry.id}
             cursor = max([cursor, *(entry.id for entry in entries)])
             yield entries
