@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= src
+VARIANT ?= cpu
 
-.PHONY: install run test test-gpu bench-gpu check bundle protos constraints
+.PHONY: install no-python run test test-gpu bench-gpu check bundle protos constraints
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# From another folder, since pyenv refuses to start `python3` here if it lacks .python-version's.
+.venv/made: .python-version $(if $(realpath $(BIN)/python),,no-python)
+	cd / && $(PYTHON) "$(CURDIR)/scripts/make_venv.py"
+	touch $@
+
+.venv/installed: .venv/made pyproject.toml constraints.txt
+	$(BIN)/uv pip install --python .venv --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 run: install  ## Start the stack, with a simulated dive playing in the console.
@@ -34,7 +39,7 @@ check: install
 	$(BIN)/lint-imports --no-logo
 
 bundle: install  ## All that a machine with no network needs, as dist/helivox-offline.tar.
-	$(BIN)/python deploy/offline/bundle.py $(MODELS)
+	$(BIN)/python deploy/offline/bundle.py --variant $(VARIANT) $(MODELS)
 
 .env:  ## The keys for docker-compose.yml.
 	@umask 077; for name in HELIVOX_API_KEY MONITOR_KEY REDIS_PASSWORD; do \
@@ -45,5 +50,8 @@ protos: install  ## Regenerate the gRPC stubs after a change under protos/.
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) \
 		--mypy_grpc_out=quiet,only_sync:$(STUBS) protos/helivox/v1/*.proto
 
-constraints:  ## Pin what is installed now.
-	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > constraints.txt
+# torch pins NVIDIA's libraries itself, and differently in each of its builds.
+constraints: .venv/made  ## Pin the latest release of every library.
+	$(BIN)/uv pip compile --python .venv --quiet --upgrade --extra dev --no-header --no-annotate \
+		--output-file .venv/latest.txt pyproject.toml
+	grep -vE '^(nvidia-|cuda-|triton=)' .venv/latest.txt | sed 's/+.*//' > constraints.txt

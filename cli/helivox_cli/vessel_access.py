@@ -94,7 +94,7 @@ def moment(text: str | None, is_end: bool = False) -> datetime | None:
             return datetime.combine(date.fromisoformat(text) + timedelta(is_end), time(), UTC)
         given = datetime.fromisoformat(text)
         return given.replace(tzinfo=given.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadInput(f"{text!r} is not a time. {_TIME}") from None
 
 

@@ -84,7 +84,7 @@ class Run:
                     yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
                     yield item
-        except (queue.Empty, TimeoutError):
+        except queue.Empty, TimeoutError:
             raise DeadlineExceeded("the deadline passed") from None
         except CancelledError:
             raise Cancelled("the transcription was cancelled") from None

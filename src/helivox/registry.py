@@ -162,5 +162,5 @@ class Registry:
     def _file(self, version: str, name: str) -> Path:
         try:
             return (self._adapters / checked_name(version, "an adapter") / name).local()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise BadInput(f"there is no adapter {version}; see `helivox adapters list`") from None

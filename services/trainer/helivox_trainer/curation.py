@@ -67,7 +67,7 @@ class Curator:
         config = LoraConfig.read(folder)
         try:
             safe_open(folder / WEIGHTS, "numpy")
-        except (SafetensorError, OSError):
+        except SafetensorError, OSError:
             raise BadInput(f"{WEIGHTS} is missing, truncated or not in that format") from None
         if not card and (not trained_for.names_front_end or trained_for.gas_shift() is None):
             raise BadInput(
@@ -220,7 +220,7 @@ def _check_runs(folder: Path) -> None:
     front_end = Condition(shift=2, front_end=AMGAN, generator=folder / WEIGHTS).make_front_end()
     try:
         front_end.correct(silence(SPEECH_RATE), SPEECH_RATE)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise BadInput(f"{WEIGHTS} does not hold a generator of Helivox's") from None
 
 

@@ -75,7 +75,7 @@ def estimate_duration(path: Path) -> Seconds | None:
         with (
             suppress(av.FFmpegError, OSError),
             path.open("rb") as file,
-            av.open(file, "r", container_options=_SAFE, metadata_errors="replace") as container,
+            av.open(file, "r", container_options=_SAFE) as container,
         ):
             return container.duration / av.time_base if container.duration else None
     return None
@@ -157,7 +157,7 @@ class AudioReader:
             options["probesize"] = "32"
         encoding = raw.encoding if raw else None
         container: av.container.InputContainer = av.open(
-            file, "r", encoding, container_options=options, metadata_errors="replace"
+            file, "r", encoding, container_options=options
         )
         return container
 

@@ -94,9 +94,7 @@ class SoundCard:
 def _demux(
     name: str, kind: str, options: dict[str, str], skipped: Counter[str], timed: bool
 ) -> Iterator[Piece | None]:
-    with av.open(
-        name, "r", kind, container_options=options, timeout=_PATIENCE, metadata_errors="replace"
-    ) as container:
+    with av.open(name, "r", kind, container_options=options, timeout=_PATIENCE) as container:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
             raise BadInput("it has no audio in a codec that is supported")
         track, floats = container.streams.audio[0], AsFloats()

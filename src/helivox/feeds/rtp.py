@@ -91,7 +91,7 @@ class Receiver:
             payload = None if kind in _REPORTS else self._payloads[kind]
             if payload and len(data) % ((payload.sample_bytes or 0) * payload.tracks or 1):
                 raise ValueError
-        except (ValueError, LookupError, struct.error):
+        except ValueError, LookupError, struct.error:
             self._skipped["malformed"] += 1
             return
         if not payload:

@@ -46,7 +46,7 @@ def read(message: Message, kind: type[T], **defaults: object) -> T:
 def moment(timestamp: Timestamp) -> datetime:
     try:
         return timestamp.ToDatetime(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadInput(f"{timestamp.seconds} s after 1970 is not a time") from None
 
 

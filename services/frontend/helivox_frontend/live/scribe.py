@@ -95,7 +95,7 @@ class Scribe:
         """A saved condition that is gone, unfit or out of reach must not stop the captions."""
         try:
             return Router(condition, self.registry, model)
-        except (BadInput, Unavailable):
+        except BadInput, Unavailable:
             return Router(replace(condition, name=None), None, model)
 
     def close(self, patience: Seconds) -> None:
@@ -129,7 +129,7 @@ class Scribe:
             try:
                 self._caption(job, priority)
                 return True
-            except (Cancelled, CancelledError, TimeoutError):
+            except Cancelled, CancelledError, TimeoutError:
                 pass
             except Exception as error:
                 if not (isinstance(error, HelivoxError) and error.retryable):

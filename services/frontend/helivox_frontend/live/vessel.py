@@ -75,7 +75,7 @@ class Vessel:
         shift = Shift(entry.shift or 1, entry.density or 1)
         try:
             generator = voice_for(Condition(name=entry.condition), self._registry, shift)
-        except (BadInput, Unavailable):  # an alert must be heard, whatever has become of the store
+        except BadInput, Unavailable:  # an alert must be heard, whatever has become of the store
             generator = None
         with TemporaryDirectory() as folder:
             corrected = voice_corrector(rate, shift, generator).apply(samples)

@@ -47,7 +47,7 @@ async def login(request: Request) -> Response:
         given = json.loads(await small_body(request))
         secret, user = given["key"].strip(), given.get("user", "").strip()[:_LONGEST_USER]
         key = Keys(request.app.state.settings).find(f"Bearer {secret}")
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise BadInput('send {"key": KEY, "user": NAME}') from None
     if not key:
         raise Unauthorised("that key is wrong")
