@@ -11,6 +11,7 @@ import typer
 
 from helivox import logs
 from helivox.errors import HelivoxError
+from helivox.termination import reporting_failure
 from helivox_cli import console
 from helivox_cli.alerts import alerts
 from helivox_cli.channels import channels
@@ -77,7 +78,8 @@ def main() -> None:
     for package in logs.PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        app(prog_name="helivox")
+        with reporting_failure():
+            app(prog_name="helivox")
     except HelivoxError as error:
         console.failure(str(error))
         status = 1

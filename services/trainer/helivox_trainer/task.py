@@ -1,4 +1,4 @@
-"""The program that does one task: task.py STORE JOB/TASK. Its last line says why it failed."""
+"""The program that does one task: task.py STORE JOB/TASK."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from filelock import FileLock
 from helivox.cluster.settings import Settings
 from helivox.errors import HelivoxError, Unavailable
 from helivox.importing import import_for_good
+from helivox.termination import reporting_failure
 from helivox_trainer.jobs import REPORT, SCRATCH, Jobs, Task
 from helivox_trainer.recipes import recipe_for
 from helivox_trainer.results import TaskResult
@@ -46,11 +47,12 @@ def _give_way(niceness: int) -> None:
 
 
 if __name__ == "__main__":
-    _give_way(Settings.load().training_nice)
     os.environ["TQDM_DISABLE"] = "1"
-    store = Jobs(sys.argv[1])
     try:
-        run(store, store.task(*sys.argv[2].split("/")))
+        with reporting_failure():
+            _give_way(Settings.load().training_nice)
+            store = Jobs(sys.argv[1])
+            run(store, store.task(*sys.argv[2].split("/")))
     except Unavailable as error:
         print(error, file=sys.stderr)
         sys.exit(os.EX_TEMPFAIL)

@@ -82,7 +82,7 @@ def _attempt(task: Task, jobs: Jobs, output: Path, is_wanted: Callable[[], bool]
         finally:
             child.stop()
         if status >= 0 and status != os.EX_TEMPFAIL:
-            return child.last_words() or f"exit status {status}" if status else None
+            return child.cause() if status else None
     if status == os.EX_TEMPFAIL:
-        return child.last_words()
+        return child.cause()
     return f"{task.name} was killed {MAX_DEATHS} times; is there enough memory for this model?"

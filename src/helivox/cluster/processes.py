@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from helivox.termination import TerminationLog
+
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _GRACE_S = 15
 _LOG_BYTES = 32 * 2**20
@@ -29,16 +31,18 @@ class Child:
     ) -> None:
         self.name, self.log = name, log
         self._command, self._env, self._stdin = command, env, stdin
+        self._termination = TerminationLog(log.with_name(f".{log.stem}.termination"))
         self.start()
 
     def start(self) -> None:
         with self.log.open("ab") as log:
+            self._log_start = log.tell()
             self._process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env=self._env,
+                env={**self._env, **self._termination.environment()},
                 text=True,
                 start_new_session=True,  # Ctrl-C reaches the parent alone, which stops all in order
                 preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
@@ -61,8 +65,10 @@ class Child:
             self._process.wait(timeout)
         return self._process.returncode
 
-    def last_words(self) -> str:
-        return self.log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    def cause(self) -> str:
+        """Why it has ended."""
+        output = self.log.read_bytes()[self._log_start :].decode(errors="replace")
+        return self._termination.cause(self._process.returncode, output)
 
     def stop(self, drain_s: float = 0) -> None:
         self._process.terminate()

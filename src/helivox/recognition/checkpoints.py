@@ -15,6 +15,7 @@ from filelock import FileLock
 from helivox.cache import cache_dir
 from helivox.errors import BadInput
 from helivox.recognition.lora import Lora
+from helivox.termination import TerminationLog
 
 DEFAULT_MODEL = "openai/whisper-small"
 _ADAPTED_KEPT = 16
@@ -82,8 +83,10 @@ def _convert(name: str, target: Path, lora: Lora | None) -> None:
         # In a process of its own, so that torch and the full-size weights do not stay in memory.
         command = [sys.executable, "-P", "-m", "helivox.recognition.conversion", name, str(output)]
         command += [str(lora.folder)] if lora else []
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        termination = TerminationLog(Path(scratch, "termination"))
+        env = os.environ | termination.environment()
+        result = subprocess.run(command, capture_output=True, errors="replace", env=env)
         if result.returncode:
-            cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+            cause = termination.cause(result.returncode, result.stderr)
             raise BadInput(f"cannot load {subject}: {cause}")
         output.rename(target)

@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from helivox.errors import BadInput
 from helivox.importing import import_for_good
 from helivox.recognition.lora import read_changes
 from helivox.recognition.pretrained import check_is_whisper, local_first
+from helivox.termination import reporting_failure
 
 
 def convert(name: str, output: str, adapter: str | None = None) -> None:
@@ -31,8 +33,9 @@ def merge(model: Any, adapter: Path) -> Any:
 
 
 if __name__ == "__main__":
-    try:
+    with reporting_failure():
         import_for_good("transformers:WhisperForConditionalGeneration")
-        convert(*sys.argv[1:])
-    except Exception as error:
-        sys.exit(str(error).strip().partition("\n")[0])
+        try:
+            convert(*sys.argv[1:])
+        except (OSError, ValueError) as error:  # by which transformers explains a bad checkpoint
+            raise BadInput(str(error)) from error
