@@ -15,7 +15,8 @@ from helivox.live.entries import Kind
 from helivox.live_client import LiveClient
 from helivox.recognition.contract import Word
 from helivox_frontend.records.records import Records
-from tests.support import Up, from_debian, wait_until
+from tests.programs import wait_until
+from tests.support import Up, from_debian
 
 _QUIET = (
     "--disable-quic",

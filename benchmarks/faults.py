@@ -12,8 +12,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import psutil
-
 from benchmarks.common import print_header, print_row
 from benchmarks.watch import watch
 from helivox.audio.sources import Source
@@ -25,11 +23,8 @@ from helivox.live_client import LiveClient
 from helivox.training import JobSpec
 from helivox.training_client import TrainingClient
 from helivox.transcript import Segment
-from tests.support import (
-    Up,
-    sample_path,
-    wait_until,
-)
+from tests.programs import wait_until
+from tests.support import Up, sample_path, survivors
 from tests.trainer.support import make_corpus
 
 VICTIMS = {
@@ -142,7 +137,7 @@ class Trial:
         told.set()
         for first, call in zip(firsts, calls, strict=True):
             self.outcome.drained[self._verdict(itertools.chain([first], call))] += 1
-        wait_until(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE)
+        wait_until(lambda: not survivors([process]))
 
 
 def run(folder: Path, requests: int, channels: int, examples: int, drained: list[str]) -> Outcome:

@@ -31,7 +31,8 @@ from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.scoring.error_rates import score
 from helivox.transcript import Segment
 from helivox_trainer.corpora import speech_in
-from tests.support import free_port, is_bound, rtp, sdp, sending, wait_until
+from tests.programs import sending, wait_until
+from tests.support import free_port, is_bound, rtp, sdp
 
 TALKING = 1 / 3
 SPEED = 2.3  # the best factor for resampling at this depth
@@ -65,6 +66,8 @@ def play(client: LiveClient, files: list[Path], tracks: int = 1) -> list[tuple[E
     wanted = itertools.takewhile(lambda entry: entry.text != "removed", entries)
     with ThreadPoolExecutor() as threads, ExitStack() as running:
         received = threads.submit(list, ((entry, time.time()) for entry in wanted))
+        for name in names:
+            running.callback(client.remove_channel, name)  # which ends that thread
         senders = [
             running.enter_context(sending(file, *rtp(port, "pcm_s24be")))
             for file, port in zip(files, ports, strict=True)
@@ -73,8 +76,6 @@ def play(client: LiveClient, files: list[Path], tracks: int = 1) -> list[tuple[E
             sender.wait()
         time.sleep(2)
         wait_until(lambda: not any(status.behind_s for status in client.channels()), 3600)
-        for name in names:
-            client.remove_channel(name)
     return received.result()
 
 

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from helivox import samples
-from tests.support import Namespace, wait_until
+from tests.programs import wait_until
+from tests.support import Namespace
 
 
 def exercise(network: Namespace, helivox: Path | str, env: dict[str, str], folder: Path) -> str:

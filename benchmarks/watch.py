@@ -13,7 +13,8 @@ import numpy as np
 from helivox.live.channel import Channel
 from helivox.live.entries import SPEECH, Entry, Kind, Query
 from helivox.live_client import LiveClient
-from tests.support import RATE, free_port, is_bound, rtp, sample, save, sdp, sending, wait_until
+from tests.programs import sending, wait_until
+from tests.support import RATE, free_port, is_bound, rtp, sample, save, sdp
 
 PERIOD = 6.0
 

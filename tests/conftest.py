@@ -10,9 +10,9 @@ from helivox.pipeline import Pipeline
 from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.whisper import Whisper
-from helivox_cli.programs import find_program
 from helivox_cli.stack import start_redis
-from tests.support import MODEL, free_port, lacking, wait_until
+from tests.programs import FFMPEG, wait_until
+from tests.support import MODEL, free_port, lacking
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +47,7 @@ def pipeline(recogniser):
 
 @pytest.fixture(scope="session")
 def ffmpeg():
-    program = find_program("ffmpeg")
+    program = FFMPEG.find()
 
     def run(*arguments):
         command = [program, "-v", "error", "-nostdin", *map(str, arguments)]

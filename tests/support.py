@@ -9,8 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +24,8 @@ from helivox.manifest import read_manifest
 from helivox.recognition.contract import Request
 from helivox.scoring.error_rates import score
 from helivox.transcript import Notice, Segment
-from helivox_cli.programs import find_program
 from helivox_cli.stack import PORTS
+from tests.programs import wait_until, watching
 
 MODEL = "openai/whisper-tiny"
 RATE = 48_000
@@ -98,16 +97,6 @@ def cer(reference, hypothesis):
     return score(reference, hypothesis).characters.percent
 
 
-def wait_until(condition, timeout=120):
-    """The time-out only ends a hang; it measures nothing."""
-    began = time.monotonic()
-    while not (value := condition()):
-        waited = time.monotonic() - began
-        assert waited < timeout, "it never happened"
-        time.sleep(min(0.05 + waited / 20, 0.25))  # since asking takes the cores from the work
-    return value
-
-
 def environment(**settings):
     clean = {k: v for k, v in os.environ.items() if not k.startswith("HELIVOX_") or "CACHE" in k}
     given = {f"HELIVOX_{name.upper()}": str(value) for name, value in settings.items()}
@@ -142,15 +131,16 @@ class Up:
             )
 
     def __enter__(self):
-        try:
+        with ExitStack() as held:
+            held.callback(self.interrupt)
+            self._watch = held.enter_context(ExitStack())
+            self._watch.enter_context(watching(self.process, lambda: self.output))
             self.wait_for("is ready")
-        except BaseException:
-            self.__exit__()
-            raise
+            self._held = held.pop_all()
         return self
 
-    def __exit__(self, *_):
-        self.interrupt()
+    def __exit__(self, *error):
+        self._held.__exit__(*error)
 
     @property
     def output(self):
@@ -163,12 +153,19 @@ class Up:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def find(self, words):
+    def find_all(self, words):
+        found = []
         for process in self.descendants():
-            with suppress(psutil.Error):
-                if words in " ".join(process.cmdline()):
-                    return process
-        return None
+            with suppress(psutil.Error):  # any may end while we look
+                found += [process] * (words in " ".join(process.cmdline()))
+        return found
+
+    def find(self, words):
+        return next(iter(self.find_all(words)), None)
+
+    def kill(self):
+        self._watch.close()
+        self.process.kill()
 
     def interrupt(self):
         """Ctrl-C, as a terminal sends it."""
@@ -178,30 +175,17 @@ class Up:
 
 
 def survivors(processes):
-    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(is_alive, processes))
 
 
 def sdp(port, rtpmap="L16/48000", address="127.0.0.1", kind=96):
     lines = "v=0", "o=- 0 0 IN IP4 127.0.0.1", "s=test", f"c=IN IP4 {address}", "t=0 0"
     media = f"m=audio {port} RTP/AVP {kind}", f"a=rtpmap:{kind} {rtpmap}"
     return "\r\n".join([*lines, *media, ""])
-
-
-@contextmanager
-def running(program, *arguments, **options):
-    process = subprocess.Popen([find_program(program), *map(str, arguments)], **options)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
-def sending(path, *output, loops=0):
-    """A real ffmpeg that plays a file in real time."""
-    pace = "-re", "-readrate_initial_burst", 0.001, "-stream_loop", loops
-    arguments = "-v", "error", "-nostdin", *pace, "-i", path, *output
-    return running("ffmpeg", *arguments, stdout=subprocess.DEVNULL)
 
 
 def rtp(port, codec="pcm_s16be", kind=96, address="127.0.0.1"):

@@ -19,6 +19,7 @@ from helivox.pipeline import Pipeline
 from helivox.recognition.contract import Hypothesis
 from helivox.recognition.local import LocalRecogniser
 from helivox.transcript import Options
+from tests.programs import wait_until
 from tests.support import (
     DIVE,
     RATE,
@@ -31,7 +32,6 @@ from tests.support import (
     save,
     segments,
     text_of,
-    wait_until,
 )
 
 DEEP = Condition(depth_m=200)

@@ -1,13 +1,13 @@
 import subprocess
 from pathlib import Path
 
-from helivox_cli.programs import find_program
+from tests.programs import BUF
 
 ROOT = Path(__file__).parents[1]
 
 
 def test_buf_finds_nothing_to_lint():
-    done = subprocess.run([find_program("buf"), "lint", ROOT / "protos"], capture_output=True)
+    done = subprocess.run([BUF.find(), "lint", ROOT / "protos"], capture_output=True)
     assert (done.returncode, done.stdout) == (0, b"")
 
 

@@ -15,8 +15,8 @@ from helivox.condition import Condition
 from helivox.errors import BadInput, Unavailable
 from helivox.registry import Registry, SavedCondition
 from helivox.store import open_store
-from helivox_cli.programs import find_program
-from tests.support import free_port, helivox, running, sample_path, wait_until
+from tests.programs import MINIO, running, wait_until
+from tests.support import free_port, helivox, sample_path
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def s3(tmp_path_factory):
         with suppress(OSError):
             return urllib.request.urlopen(f"http://{address}/minio/health/cluster")
 
-    with running(find_program("minio", package="minio-server"), *words, env=own):
+    with running(MINIO.find(), *words, env=own):
         wait_until(is_ready)
         yield {
             "AWS_ENDPOINT_URL": f"http://{address}",

@@ -25,9 +25,9 @@ from helivox.recognition.engines import engine_for, has_gpu
 from helivox.recognition.pretrained import local_first
 from helivox.recognition.starters import starter_for
 from helivox.registry import Registry
-from helivox_cli.programs import installed_program
+from helivox_cli.programs import REDIS
 from helivox_cli.snapshot import ASIDE
-from helivox_cli.stack import REDIS, check_ports, check_redis
+from helivox_cli.stack import check_ports, check_redis
 from helivox_frontend.records.records import LOG
 
 _CERTIFICATE_DAYS = 30
@@ -80,8 +80,10 @@ def _engine(settings: Settings) -> str:
 
 def _redis(settings: Settings) -> str:
     if not settings.redis_url:
-        if not (program := installed_program(*REDIS)):
-            raise BadInput("neither valkey-server nor redis-server is installed")
+        if not (program := REDIS.installed()):
+            raise BadInput(
+                f"no valkey-server or redis-server of {REDIS.min_version} or later is installed"
+            )
         return f"`helivox up` will start {program}"
     check_redis(settings.redis())
     with protocol.connect(settings.redis()) as queue:

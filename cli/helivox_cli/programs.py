@@ -1,8 +1,12 @@
-"""Programs that are not Python's: from PATH, or else installed from conda-forge into the cache."""
+"""Programs that are not Python's: from PATH if new enough, or else from conda-forge."""
 
 import asyncio
 import logging
+import re
 import shutil
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,51 +18,94 @@ from helivox.errors import Unavailable
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
+_ANSWER_S = 30
+
 log = logging.getLogger(__name__)
 
 
-def installed_program(name: str, *alternatives: str, package: str | None = None) -> Path | None:
-    for candidate in name, *alternatives:
-        if found := shutil.which(candidate):
-            return Path(found)
-    prefix = cache_dir("programs") / (package or name)
-    return prefix / "bin" / name if (prefix / ".complete").exists() else None
+@dataclass(frozen=True)
+class Program:
+    name: str
+    min_version: str
+    package: str | None = None
+    """The one that holds it on conda-forge, if that has another name."""
+    alternatives: tuple[str, ...] = ()
+    """Programs on PATH that do the same, and count their versions alike."""
+    version_option: str = "--version"
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.package or self.name} >={self.min_version}"
+
+    def installed(self) -> Path | None:
+        for name in self.name, *self.alternatives:
+            if (found := shutil.which(name)) and self._is_new_enough(found):
+                return Path(found)
+        return self._prefix / "bin" / self.name if self._complete.exists() else None
+
+    def find(self) -> Path:
+        """It is installed into the cache if need be, with no root."""
+        if found := self.installed():
+            return found
+        with FileLock(f"{self._prefix}.lock"):
+            if not self._complete.exists():
+                log.info("Installing %s into %s. This happens once.", self.name, self._prefix)
+                try:
+                    asyncio.run(_install(self.requirement, self._prefix))
+                except Exception as error:  # rattler's errors share no narrower base
+                    cause = str(error).partition("\n")[0]
+                    wanted = f"{self.name} {self.min_version} or later"
+                    raise Unavailable(
+                        f"{wanted} is not on PATH and cannot be fetched: {cause}"
+                    ) from error
+                self._complete.touch()
+        return self._prefix / "bin" / self.name
+
+    @property
+    def _prefix(self) -> Path:
+        return cache_dir("programs") / (self.package or self.name)
+
+    @property
+    def _complete(self) -> Path:
+        return self._prefix / ".complete"
+
+    def _is_new_enough(self, path: str) -> bool:
+        """One that does not run, or names no version, is not."""
+        with suppress(OSError, subprocess.SubprocessError):
+            printed = subprocess.check_output(
+                [path, self.version_option],
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                timeout=_ANSWER_S,
+            )
+            return _version(printed) >= _version(self.min_version)
+        return False
 
 
-def find_program(name: str, *alternatives: str, package: str | None = None) -> Path:
-    """`package` is the one that holds it, if it has another name. No root is needed."""
-    if found := installed_program(name, *alternatives, package=package):
-        return found
-    prefix = cache_dir("programs") / (package or name)
-    complete = prefix / ".complete"
-    with FileLock(f"{prefix}.lock"):
-        if not complete.exists():
-            log.info("Installing %s into %s. This happens once.", name, prefix)
-            try:
-                asyncio.run(_install(package or name, prefix))
-            except Exception as error:  # rattler's errors share no narrower base
-                cause = str(error).partition("\n")[0]
-                raise Unavailable(
-                    f"{name} is not on PATH and cannot be fetched: {cause}"
-                ) from error
-            complete.touch()
-    return prefix / "bin" / name
+def _version(text: str) -> list[int]:
+    """The first in its first line, such as 7.0.15, or MinIO's 2025-04-22."""
+    found = re.match(r".*?(\d+(?:\.\d+)+|\d{4}-\d\d-\d\d)", text)
+    return [int(part) for part in re.split("[.-]", found[1])] if found else []
 
 
-async def solve(*packages: str) -> "list[RepoDataRecord]":
+REDIS = Program("valkey-server", "7.0", alternatives=("redis-server",))
+
+
+async def solve(*requirements: str) -> list[RepoDataRecord]:
     """With all that they need, for this machine."""
     import rattler
 
     return await rattler.solve(
         ["conda-forge"],
-        packages,
+        requirements,
         gateway=rattler.Gateway(cache_dir=cache_dir("packages")),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
 
 
-async def _install(package: str, prefix: Path) -> None:
+async def _install(requirement: str, prefix: Path) -> None:
     import rattler
 
-    records = await solve(package)
+    records = await solve(requirement)
     await rattler.install(records, prefix, cache_dir=cache_dir("packages"), show_progress=False)

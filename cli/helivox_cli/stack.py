@@ -23,11 +23,10 @@ from helivox.recognition.engines import prepare_model
 from helivox.sockets import address_family
 from helivox.store import open_store
 from helivox_cli import console
-from helivox_cli.programs import find_program
+from helivox_cli.programs import REDIS
 
 PORTS = "speech_port", "training_port", "http_port", "asr_metrics_port", "trainer_metrics_port"
 _SERVICES = {"asr": "The pool", "frontend": "The front end", "trainer": "The trainer"}
-REDIS = "valkey-server", "redis-server"
 _START_S = 300
 
 
@@ -41,7 +40,7 @@ def start_redis(settings: Settings, port: int) -> tuple[Child, str]:
     password = secrets.token_hex(24)
     # Through standard input, since every user of the machine can read a command line.
     config = f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""\nappendonly no\n'
-    command = [str(find_program(*REDIS)), "-"]
+    command = [str(REDIS.find()), "-"]
     child = Child("Redis", command, settings.data_dir / "logs" / "redis.log", os.environ, config)
     return child, f"redis://:{password}@127.0.0.1:{port}"
 
@@ -118,8 +117,8 @@ class Stack:
                 raise Cancelled("stopped before the stack was up")
             for child in self._children:
                 if not child.running:
-                    cause = child.last_words().removeprefix("error: ")
-                    raise Unavailable(f"{child.name} could not start: {cause} (see {child.log})")
+                    cause = f"{child.cause()} (see {child.log})"
+                    raise Unavailable(f"{child.name} could not start: {cause}")
             if time.monotonic() > give_up:
                 raise Unavailable(f"the stack did not start; see {self.settings.data_dir / 'logs'}")
 
@@ -130,7 +129,7 @@ class Stack:
                 socket.create_connection((self.settings.host, port), 1).close()
             with protocol.connect(self.settings.redis()) as queue:
                 return bool(queue.exists(protocol.POOL))
-        except (OSError, redis.RedisError):
+        except OSError, redis.RedisError:
             return False
 
 

@@ -12,18 +12,8 @@ import pytest
 from helivox import samples
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import resample
-from tests.support import (
-    DIVE,
-    HELIVOX,
-    RATE,
-    cer,
-    environment,
-    helivox,
-    sample,
-    sample_path,
-    save,
-    wait_until,
-)
+from tests.programs import wait_until
+from tests.support import DIVE, HELIVOX, RATE, cer, environment, helivox, sample, sample_path, save
 
 DIVE_200M = sample_path("dive-200m")
 

@@ -14,7 +14,8 @@ from helivox.cluster.producer import QueueRecogniser
 from helivox.errors import BadInput, DeadlineExceeded, HelivoxError, Overloaded, Unavailable
 from helivox.recognition.contract import Hypothesis, Priority, Request, Word
 from helivox_asr.dispatch import MAX_DELIVERIES, Dispatch
-from tests.support import noise, wait_until
+from tests.programs import wait_until
+from tests.support import noise
 
 
 def utterance(name, **settings):

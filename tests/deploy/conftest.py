@@ -7,7 +7,8 @@ import yaml
 
 from tests.deploy.kubelet import Kubelet, can_isolate, ray_start
 from tests.deploy.support import CHART, render, values
-from tests.support import MODEL, from_debian, lacking, sdp, wait_until
+from tests.programs import wait_until
+from tests.support import MODEL, from_debian, lacking, sdp
 
 
 @pytest.fixture(scope="session")

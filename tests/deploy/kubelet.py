@@ -4,7 +4,6 @@ Their network has no way out. This checkout, with the Dockerfile's variables, st
 """
 
 import base64
-import ctypes
 import ipaddress
 import os
 import re
@@ -18,17 +17,17 @@ from pathlib import Path
 import psutil
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from helivox_cli.programs import find_program
-from helivox_cli.stack import REDIS
+from helivox_cli.programs import REDIS
 from tests.deploy.support import ROOT
-from tests.support import Namespace, wait_until
+from tests.programs import BUBBLEWRAP, wait_until, watching
+from tests.support import Namespace
 
 _SYSTEM = "usr", "bin", "sbin", "lib", "lib64", "etc", "sys"
 
 
 def image_environment():
     block = re.findall(r"^ENV ((?:.*\\\n)*.*)", (ROOT / "Dockerfile").read_text(), re.M)[-1]
-    programs = Path(sys.executable).parent, find_program(*REDIS).parent, "/usr/bin", "/bin"
+    programs = Path(sys.executable).parent, REDIS.find().parent, "/usr/bin", "/bin"
     return dict(re.findall(r"(\w+)=(\S+)", block)) | {"PATH": ":".join(map(str, programs))}
 
 
@@ -94,6 +93,7 @@ class Kubelet(ExitStack):
             pod.process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
         self.callback(pod.process.wait)
         self.callback(pod.process.kill)
+        self.enter_context(watching(pod.process, lambda: f"{pod.name}\n{pod.output}"))
 
     def environment(self, pod):
         env = image_environment()
@@ -115,7 +115,7 @@ class Kubelet(ExitStack):
         hosts = [f"{self.behind(name).address} helivox-{name}" for name in services]
         lines = "127.0.0.1 localhost", f"{pod.address} {pod.name}", *hosts, ""
         (pod.folder / "hosts").write_text("\n".join(lines))
-        words = [find_program("bwrap", package="bubblewrap"), "--die-with-parent", "--as-pid-1"]
+        words = [BUBBLEWRAP.find(), "--die-with-parent", "--as-pid-1"]
         words += ["--unshare-pid", "--unshare-uts", "--hostname", pod.name, "--cap-drop", "ALL"]
         words += ["--proc", "/proc", "--dev", "/dev", "--dir", "/data", "--chdir", "/data"]
         for name in _SYSTEM:
@@ -123,7 +123,7 @@ class Kubelet(ExitStack):
         for mount in pod.container.get("volumeMounts", []):
             kind = "--ro-bind" if mount.get("readOnly") else "--bind"
             words += [kind, self.volume(pod, mount["name"]), mount["mountPath"]]
-        for path in ROOT, sys.prefix, sys.base_prefix, find_program(*REDIS).parents[1]:
+        for path in ROOT, sys.prefix, sys.base_prefix, REDIS.find().parents[1]:
             words += ["--ro-bind", path, path]
         words += ["--ro-bind", HF_HUB_CACHE, image_environment()["HF_HUB_CACHE"]]
         words += ["--ro-bind", pod.folder / "hosts", "/etc/hosts"]
@@ -149,7 +149,7 @@ class Kubelet(ExitStack):
     def connect(self, pod, port):
         def in_the_switch():
             with Path(f"/proc/{self.switch.pid}/ns/net").open() as namespace:
-                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+                os.setns(namespace)
             made.append(socket.socket())
 
         made = []
@@ -163,9 +163,7 @@ class Kubelet(ExitStack):
         return made[0]
 
     def wait_for(self, pod, port):
-        line = wait_until(lambda: self.connect(pod, port) or pod.process.poll() is not None, 300)
-        assert line is not True, pod.output
-        line.close()
+        wait_until(lambda: self.connect(pod, port), 300).close()
 
     def forward(self, pod, port):
         """An address on this machine's loopback that leads there."""

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import yaml
 
-from helivox_cli.programs import find_program
+from tests.programs import HELM
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "helm" / "helivox"
 
 
 def helm(*arguments, check=True):
-    command = [find_program("helm", package="kubernetes-helm"), *map(str, arguments)]
+    command = [HELM.find(), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert bool(done.returncode) != check, done.stderr
     return done.stdout if check else done.stderr

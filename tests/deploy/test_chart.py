@@ -14,9 +14,9 @@ import yaml
 from cryptography import x509
 
 from helivox.recognition.starters import starter_for
-from helivox_cli.programs import find_program
 from tests.deploy.support import CHART, helm, render, values
-from tests.support import free_port, running, wait_until
+from tests.programs import ETCD, KUBE_APISERVER, running, wait_until
+from tests.support import free_port
 
 VESSEL, FLEET = (
     ("--values", CHART / f"values-{name}.yaml") for name in ("cpu-vessel", "gpu-fleet")
@@ -45,7 +45,7 @@ class ApiServer:
         etcd, peer, port = (free_port() for _ in range(3))
         etcd, peer = f"http://127.0.0.1:{etcd}", f"http://127.0.0.1:{peer}"
         flags = {
-            "etcd": {
+            ETCD.find(): {
                 "data-dir": folder / "etcd",
                 "listen-client-urls": etcd,
                 "advertise-client-urls": etcd,
@@ -53,7 +53,7 @@ class ApiServer:
                 "initial-advertise-peer-urls": peer,
                 "initial-cluster": f"default={peer}",
             },
-            find_program("kube-apiserver", package="kubernetes-server"): {
+            KUBE_APISERVER.find(): {
                 "etcd-servers": etcd,
                 "bind-address": "127.0.0.1",
                 "advertise-address": "127.0.0.1",
@@ -71,7 +71,7 @@ class ApiServer:
         log = running_now.enter_context((folder / "log").open("wb"))
         for program, given in flags.items():
             words = (f"--{name}={value}" for name, value in given.items())
-            running_now.enter_context(running(str(program), *words, stdout=log, stderr=log))
+            running_now.enter_context(running(program, *words, stdout=log, stderr=log))
         self._url, self._tls = f"https://127.0.0.1:{port}", ssl.create_default_context(cafile=ca)
         (folder / "config").write_text("{}")
         self.flags = "--kubeconfig", folder / "config", "--kube-apiserver", self._url

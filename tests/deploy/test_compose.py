@@ -7,13 +7,13 @@ import pytest
 import yaml
 
 from helivox.cluster.settings import PREFIX, Settings
-from helivox_cli.programs import find_program
 from tests.deploy.support import CHART, ROOT
+from tests.programs import COMPOSE
 from tests.support import from_debian
 
 
 def compose(folder, *arguments, **variables):
-    command = [find_program("docker-compose"), *arguments, "config", "--format", "json"]
+    command = [COMPOSE.find(), *arguments, "config", "--format", "json"]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), **variables}
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 

@@ -2,13 +2,12 @@ import subprocess
 import sys
 
 from benchmarks.offline import exercise
-from helivox_cli.programs import find_program
-from helivox_cli.stack import REDIS
+from helivox_cli.programs import REDIS
 from tests.support import HELIVOX, Namespace, environment
 
 
 def test_the_whole_stack_runs_with_only_loopback_and_tries_nothing_else(root, engine, tmp_path):
-    find_program(*REDIS)
+    REDIS.find()
     with Namespace() as network:
         printed = exercise(network, HELIVOX, environment(data_dir=tmp_path / "data"), tmp_path)
         assert ("hot water" in printed, "Mayday" in printed, "CER" in printed) == (True,) * 3

@@ -27,20 +27,11 @@ from helivox.live.entries import SPEECH, Query
 from helivox.live_client import LiveClient
 from helivox.training_client import TrainingClient
 from helivox.v1 import live_pb2, speech_pb2, speech_pb2_grpc, training_pb2
-from helivox_cli.programs import find_program
 from helivox_frontend.web.application import ROUTES
 from helivox_frontend.web.gateway import METHODS
 from tests.deploy.support import CHART, ROOT
-from tests.support import (
-    DIVE,
-    cer,
-    free_port,
-    from_debian,
-    sample_path,
-    segments,
-    text_of,
-    wait_until,
-)
+from tests.programs import FFMPEG, running, wait_until
+from tests.support import DIVE, cer, free_port, from_debian, sample_path, segments, text_of
 
 DIVE_200M = sample_path("dive-200m")
 GRPC, HTTP = (50051, 50052), (8080, 8081, 8082)
@@ -118,7 +109,7 @@ def test_the_live_pod_captions_rtp_and_no_log_holds_speech_or_a_key(cluster, con
     target = f"rtp://{cluster.behind('live').address}:5004?rtcpport=5004"
     play = "-v", "error", "-re", "-t", 4, "-i", DIVE_200M, "-c:a", "pcm_s16be", "-payload_type", 96
     with connect(LiveClient, "live") as live:
-        sender = cluster.switch.command(find_program("ffmpeg"), *play, "-f", "rtp", target)
+        sender = cluster.switch.command(FFMPEG.find(), *play, "-f", "rtp", target)
         subprocess.run(sender, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         caption = wait_until(lambda: list(live.search(Query(kinds=SPEECH))))[0]
     assert "leaving the bell" in caption.text
@@ -263,13 +254,10 @@ def test_prometheus_finds_every_metric_of_the_rules_and_the_dashboard(
     address = f"127.0.0.1:{free_port()}"
     command = [from_debian("prometheus"), f"--web.listen-address={address}"]
     command += ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-    with subprocess.Popen(command, cwd=tmp_path) as prometheus:
-        try:
-            wait_until(lambda: len(ask('up{job="helivox"} == 1') or []) == len(targets) == 4)
-            for query in *names, *queries:
-                wait_until(lambda: ask(query))  # noqa: B023
-        finally:
-            prometheus.terminate()
+    with running(*command, cwd=tmp_path):
+        wait_until(lambda: len(ask('up{job="helivox"} == 1') or []) == len(targets) == 4)
+        for query in *names, *queries:
+            wait_until(lambda: ask(query))  # noqa: B023
     assert len(names) > 25
     composed = yaml.safe_load((ROOT / "deploy" / "prometheus" / "prometheus.yml").read_text())
     assert composed["scrape_configs"][0]["job_name"] == job["job_name"]

@@ -23,18 +23,8 @@ from helivox.feeds.rtp_out import RtpSender
 from helivox.feeds.sdp import Session, ip_address
 from helivox.feeds.sources import parse_source, source_text
 from helivox.feeds.timeline import Block
-from tests.support import (
-    RATE,
-    free_port,
-    is_bound,
-    rtp,
-    running,
-    sample,
-    save,
-    sdp,
-    sending,
-    wait_until,
-)
+from tests.programs import FFMPEG, MEDIAMTX, running, sending, wait_until
+from tests.support import RATE, free_port, is_bound, rtp, sample, save, sdp
 
 GROUP = "239.255.77.1"
 CODECS = {
@@ -147,7 +137,7 @@ def test_ffmpeg_plays_what_is_sent(rtpmap, speech, tmp_path):
     output = "-probesize", 32, "-i", description, "-t", 2, (heard := tmp_path / "heard.wav")
     audio = np.pad(read_audio(speech)[0], ((0, 0), (0, 60 * RATE)))
     with (
-        running("ffmpeg", *arguments, *output, stdin=subprocess.DEVNULL) as player,
+        running(FFMPEG.find(), *arguments, *output, stdin=subprocess.DEVNULL) as player,
         closing(RtpSender(Session.parse(description.read_text()), ip_address("127.0.0.1"))) as out,
     ):
         wait_until(lambda: is_bound(port))
@@ -167,7 +157,7 @@ def test_rtsp_is_tried_until_it_is_there_and_again_when_it_is_lost(speech, tmp_p
     )
     with following(url) as (feed, blocks):
         assert wait_until(lambda: feed.problem) == "connection refused"
-        with running("mediamtx", config, cwd=tmp_path):
+        with running(MEDIAMTX.find(), config, cwd=tmp_path):
             wait_until(lambda: is_bound(port))
             for codec in "pcm_s16be", "aac":
                 output = "-c:a", codec, "-f", "rtsp", "-rtsp_transport", "tcp", url

@@ -23,7 +23,8 @@ from helivox_frontend.live.roster import Roster
 from helivox_frontend.live.webhook import Webhook
 from helivox_frontend.records.archive import OpenReel
 from helivox_frontend.records.records import LOG, Records
-from tests.support import free_port, wait_until
+from tests.programs import wait_until
+from tests.support import free_port
 
 ENTRIES = 50_000
 

@@ -29,18 +29,8 @@ from helivox_frontend.live.second_look import calls_in
 from helivox_frontend.live.spotting import DEFAULT_PHRASES
 from helivox_frontend.live.vessel import Vessel
 from helivox_frontend.records.records import Records
-from tests.support import (
-    DIVE,
-    RATE,
-    cer,
-    free_port,
-    is_bound,
-    noise,
-    sample,
-    sdp,
-    text_of,
-    wait_until,
-)
+from tests.programs import wait_until
+from tests.support import DIVE, RATE, cer, free_port, is_bound, noise, sample, sdp, text_of
 
 A, B = "Diver 1", "Diver 2"
 STOP = np.pad(sample("stop-300m"), (RATE // 2, RATE))

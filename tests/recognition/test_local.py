@@ -8,7 +8,8 @@ from helivox.errors import BadInput, DeadlineExceeded
 from helivox.recognition.contract import Priority, Request
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.models import Models
-from tests.support import noise, request, wait_until
+from tests.programs import wait_until
+from tests.support import noise, request
 
 
 class Gated:

@@ -15,7 +15,8 @@ from helivox.live.entries import Kind, Query
 from helivox.live_client import LiveClient
 from helivox.training_client import TrainingClient
 from helivox_frontend.web.application import STATIC
-from tests.support import DIVE, Up, cer, sample_path, wait_until
+from tests.programs import wait_until
+from tests.support import DIVE, Up, cer, sample_path
 
 DIVER = "Demo diver 1 (simulated)"
 MARKUP = '<img src=x onerror="document.title=1"><b>&amp;'

@@ -18,7 +18,8 @@ from helivox.condition import Condition
 from helivox.live_client import LiveClient
 from helivox.training_client import TrainingClient
 from helivox_frontend.web import access
-from tests.support import DIVE, RATE, Up, cer, sample, sample_path, segments, text_of, wait_until
+from tests.programs import wait_until
+from tests.support import DIVE, RATE, Up, cer, sample, sample_path, segments, text_of
 
 DIVE_200M = sample_path("dive-200m")
 

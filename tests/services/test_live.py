@@ -24,6 +24,7 @@ from helivox.live.entries import SPEECH, Kind, Query
 from helivox.live_client import LiveClient
 from helivox.transcript import Options
 from helivox.v1 import live_pb2, training_pb2
+from tests.programs import running, sending, wait_until
 from tests.support import (
     DIVE,
     HELIVOX,
@@ -40,9 +41,7 @@ from tests.support import (
     save,
     sdp,
     segments,
-    sending,
     text_of,
-    wait_until,
 )
 
 
@@ -76,11 +75,11 @@ def test_the_watch_over_rtp_is_as_the_file_is(stack, vessel, shared):
     for track in 1, 2:
         vessel.add_channel(Channel(f"watch {track}", sdp(port, "L24/48000/2"), track))
     wait_until(lambda: is_bound(port))
-    with ThreadPoolExecutor() as threads:
-        first_sound = threads.submit(next, vessel.voice("watch 1", raw=True))
-        time.sleep(0.5)
-        with sending(path, "-t", 84, *rtp(port, "pcm_s24be")) as sender:
-            sender.wait()
+    # Not joined, since with a sender that failed it would wait until the channel is removed.
+    first_sound = ThreadPoolExecutor().submit(next, vessel.voice("watch 1", raw=True))
+    time.sleep(0.5)
+    with sending(path, "-t", 84, *rtp(port, "pcm_s24be")) as sender:
+        sender.wait()
     wait_until(lambda: len(said(vessel, "watch 1", "watch 2")) >= len(labels))
 
     live, origin = said(vessel, "watch 1", "watch 2"), first_sound.result()[2]
@@ -160,11 +159,11 @@ def test_listen_captions_rtp_and_a_replayed_file(stack, run, tmp_path):
 
     (description := tmp_path / "diver.sdp").write_text(sdp(port := free_port(), "opus/48000/2"))
     command, env = [HELIVOX, "listen", description], environment(**stack.ports)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env, text=True) as listener:
+    with running(*command, stdout=subprocess.PIPE, env=env, text=True) as listener:
         wait_until(lambda: is_bound(port))
-        with sending(sample_path("dive-200m"), "-t", 3.4, *rtp(port, "libopus")):
-            heard = listener.stdout.readline()  # though the sender stops, and no pause follows
-        listener.terminate()
+        with sending(sample_path("dive-200m"), "-t", 3.4, *rtp(port, "libopus")) as sender:
+            sender.wait()
+        heard = listener.stdout.readline()  # though the sender stops, and no pause follows
     assert "leaving the bell" in heard
 
 
@@ -226,6 +225,7 @@ def test_roles_a_dead_redis_and_a_killed_front_end(tmp_path, redis_server):
         (thread := threading.Thread(target=followed.extend, args=[follower], daemon=True)).start()
         redis_server.child.stop()
         with sending(save(tmp_path / "dive.wav", audio), *rtp(port)) as sender:
+            wait_until(lambda: viewer.channels()[0].receiving)
             voice = np.concatenate([part[0] for part in itertools.islice(viewer.voice("Bell"), 99)])
             sender.wait()
         assert voice.std() > 0.01

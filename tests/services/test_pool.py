@@ -12,7 +12,8 @@ from helivox.condition import Condition
 from helivox.training_client import TrainingClient
 from helivox_asr.scaling import Demand
 from helivox_cli.stack import PORTS
-from tests.support import Up, free_port, helivox, sample_path, text_of, wait_until
+from tests.programs import wait_until
+from tests.support import Up, free_port, helivox, sample_path, text_of
 
 
 def test_a_burst_adds_no_replica_and_a_lull_takes_none_away():
@@ -41,12 +42,7 @@ def test_the_pool_grows_and_shrinks_under_load_and_loses_nothing(tmp_path):
             return texts
 
         def replicas():
-            names = (
-                " ".join(process.cmdline())
-                for process in up.descendants()
-                if process.status() != "zombie"
-            )
-            return sum("ServeReplica:asr:Recogniser" in name for name in names)
+            return len(up.find_all("ServeReplica:asr:Recogniser"))
 
         def reach(count):
             wait_until(lambda: (trainer.pool().replicas, replicas()) == (count, count))

@@ -22,19 +22,8 @@ from helivox.errors import BadInput, DeadlineExceeded
 from helivox.transcript import Options, Segment
 from helivox.v1 import speech_pb2 as pb
 from helivox.v1.speech_pb2_grpc import SpeechServiceStub
-from helivox_cli.programs import find_program
-from tests.support import (
-    DIVE,
-    RATE,
-    cer,
-    helivox,
-    sample,
-    sample_path,
-    save,
-    segments,
-    text_of,
-    wait_until,
-)
+from tests.programs import GRPCURL, wait_until
+from tests.support import DIVE, RATE, cer, helivox, sample, sample_path, save, segments, text_of
 
 DEEP = Condition(depth_m=200)
 DIVE_200M = sample_path("dive-200m")
@@ -213,7 +202,7 @@ def test_bad_requests_are_invalid_arguments_that_name_the_cause(stub, client, tm
 
 def test_grpcurl_needs_nothing_but_the_address(stack):
     def grpcurl(method, body):
-        command = [find_program("grpcurl"), "-plaintext", "-d", "@", stack.address, method]
+        command = [GRPCURL.find(), "-plaintext", "-d", "@", stack.address, method]
         done = subprocess.run(command, input=json.dumps(body), capture_output=True, text=True)
         return json.loads(done.stdout)
 

@@ -13,17 +13,8 @@ from helivox.cluster import protocol
 from helivox.condition import Condition
 from helivox.errors import Overloaded, Unauthorised, Unavailable
 from helivox_cli.stack import PORTS
-from tests.support import (
-    DIVE,
-    Up,
-    cer,
-    free_port,
-    helivox,
-    sample_path,
-    survivors,
-    text_of,
-    wait_until,
-)
+from tests.programs import wait_until
+from tests.support import DIVE, Up, cer, free_port, helivox, sample_path, survivors, text_of
 
 DEEP = Condition(depth_m=200)
 DIVE_200M = sample_path("dive-200m")
@@ -84,7 +75,7 @@ def test_a_key_tls_a_given_redis_a_full_queue_and_a_killed_supervisor(tmp_path, 
 
         processes = up.descendants()
         assert all("s3cret" not in " ".join(process.cmdline()) for process in processes)
-        up.process.kill()
+        up.kill()
     wait_until(lambda: not survivors(processes))
     assert all("s3cret" not in log.read_text() for log in tmp_path.glob("logs/*"))
 

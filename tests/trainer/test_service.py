@@ -16,7 +16,8 @@ from helivox.errors import BadInput
 from helivox.recognition.starters import starter_for
 from helivox.training import JobSpec
 from helivox.training_client import TrainingClient
-from tests.support import HELIVOX, MODEL, Up, environment, segments, survivors, wait_until
+from tests.programs import wait_until
+from tests.support import HELIVOX, MODEL, Up, environment, segments, survivors
 from tests.trainer.support import make_corpus
 
 DIVE = Condition(100, 21, language="en")
