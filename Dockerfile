@@ -1,5 +1,5 @@
 # One image for every service. docs/deployment.md has the build commands.
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim-trixie
 
 FROM ${BASE} AS build
 # cpu, or cuda for PyTorch with NVIDIA's libraries.
@@ -9,10 +9,15 @@ ARG MODELS=openai/whisper-small
 ENV PATH=/opt/helivox/bin:$PATH HF_HUB_CACHE=/opt/helivox/models UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
 WORKDIR /source
 COPY constraints.txt ./
-RUN python3 -m pip install --no-cache-dir --target /uv uv \
+RUN python3 -m pip install --no-cache-dir --target /uv --constraint constraints.txt uv \
  && python3 -m venv --without-pip /opt/helivox \
- && case "$VARIANT" in cpu) backend=--torch-backend=cpu ;; cuda) backend= ;; *) exit 1 ;; esac \
- && /uv/bin/uv pip install --python /opt/helivox $backend --constraint constraints.txt torch
+ && torch="/uv/bin/uv pip install --python /opt/helivox --constraint constraints.txt torch" \
+ && case "$VARIANT" in \
+    cpu) $torch --torch-backend=cpu \
+         || { echo "PyTorch's CPU build is out of reach, so the CUDA build goes in."; $torch; } ;; \
+    cuda) $torch ;; \
+    *) echo "VARIANT is cpu or cuda."; exit 1 ;; \
+    esac
 COPY . ./
 # Ray's HAProxy is never started, and is under the GPL.
 RUN /uv/bin/uv pip install --python /opt/helivox --constraint constraints.txt . \
