@@ -8,6 +8,8 @@ import sys
 # ONNX Runtime and the Hugging Face client report to their makers by default.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# On CUDA, transformers would fetch kernels as it loads a model, and fail with no network.
+os.environ["USE_HUB_KERNELS"] = "NO"
 # Without a cache, the kernel maps and zeroes CTranslate2's buffers anew for every attention layer.
 os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
 # Our children exec at once, and gRPC's preparations for a fork only print noise.
