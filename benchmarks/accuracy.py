@@ -2,7 +2,7 @@
 
 import csv
 import statistics
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from benchmarks.common import (

@@ -4,7 +4,7 @@ import json
 import os
 import statistics
 import tempfile
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np

@@ -3,7 +3,7 @@
 Whole clips, greedy decoding, no guards, the paper's normalisation, the true depth and gas.
 """
 
-from dataclasses import replace
+from copy import replace
 
 from benchmarks.common import (
     CONDITIONS,

@@ -14,9 +14,7 @@ from faster_whisper import BatchedInferencePipeline, WhisperModel, decode_audio
 
 
 def main(folder: str, language: str, way: str, *jobs: str) -> None:
-    model = WhisperModel(
-        folder, "cpu", compute_type="int8", cpu_threads=len(os.sched_getaffinity(0))
-    )
+    model = WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=os.process_cpu_count())
     recogniser = BatchedInferencePipeline(model) if way == "batched" else model
 
     def slowed(job: str) -> object:

@@ -7,9 +7,8 @@ adapter. A run that is broken off carries on where it was.
 
 import os
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from copy import replace
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.common import arguments, print_header, print_row
@@ -79,7 +78,7 @@ def main() -> None:
     corpus = corpora.add((row, [row.audio.read_bytes()]) for row in rows)
     clips, results = corpora.clips(corpus), []
     os.environ.update(ONE_CORE | KEEP_FREED_MEMORY)
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("spawn")) as pool:
+    with ProcessPoolExecutor() as pool:
         for recipe, rates in LEARNING_RATES.items():
             spec = JobSpec(corpus, recipe, args.model, True, 1600, rates, from_stock=True)
             job = jobs.submit(spec)

@@ -8,7 +8,7 @@ GPL, so install piper-tts in an environment of its own.
 import csv
 import subprocess
 import sys
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download

@@ -39,7 +39,7 @@ KINDS = {
     "helium": 0.59,
 }
 
-Labelled = tuple[estimator.Array, Shift | None]
+type Labelled = tuple[estimator.Array, Shift | None]
 """Band levels, and the shift of the voice in them if there is one."""
 
 

@@ -1,6 +1,6 @@
 """The shift, from the voice."""
 
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest

@@ -2,7 +2,7 @@ import csv
 import itertools
 import tracemalloc
 from concurrent.futures import Future
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest

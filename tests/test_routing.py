@@ -1,6 +1,6 @@
 import json
 from concurrent.futures import Future
-from dataclasses import replace
+from copy import replace
 
 import pytest
 

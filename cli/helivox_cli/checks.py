@@ -74,7 +74,7 @@ def _engine(settings: Settings) -> str:
     engine = engine_for(settings.model or DEFAULT_MODEL, settings.engine)
     if settings.gpus_per_replica and not has_gpu():
         raise BadInput("HELIVOX_GPUS_PER_REPLICA is set, but PyTorch finds no GPU")
-    where = "a GPU" if engine == "torch" and has_gpu() else f"{len(os.sched_getaffinity(0))} cores"
+    where = "a GPU" if engine == "torch" and has_gpu() else f"{os.process_cpu_count()} cores"
     return f"{engine}, on {where}"
 
 

@@ -76,7 +76,7 @@ def simulate(
 
 
 @contextmanager
-def _rewriting(source: Path, target: Path) -> Iterator["Progress"]:
+def _rewriting(source: Path, target: Path) -> Iterator[Progress]:
     from helivox.audio.decoding import estimate_duration
     from helivox.audio.encoding import partial_path
 
@@ -93,7 +93,7 @@ def _rewriting(source: Path, target: Path) -> Iterator["Progress"]:
             signal.signal(number, abandon)
         task = bar.add_task(console.printable(source.name), total=estimate_duration(source))
 
-        def advance(duration: "Seconds") -> None:
+        def advance(duration: Seconds) -> None:
             bar.advance(task, duration)
 
         try:

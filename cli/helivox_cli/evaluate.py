@@ -137,7 +137,7 @@ def _rows(result: dict[str, Any]) -> Iterator[list[str]]:
         yield [name, *map(str, cells), *more]
 
 
-def _meaning() -> "Meaning | None":
+def _meaning() -> Meaning | None:
     from helivox.scoring.meaning import Meaning
 
     try:

@@ -3,7 +3,8 @@
 import filecmp
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 

@@ -88,7 +88,7 @@ def listen(
         _print(ear.transcribe(tap.chunks(), condition, options), tap, source, as_json)
 
 
-def _print(events: "Transcription", tap: "Tap", source: str, as_json: bool) -> None:
+def _print(events: Transcription, tap: Tap, source: str, as_json: bool) -> None:
     from helivox.formats import Format, JsonLines
     from helivox.live.entries import stamp
     from helivox.transcript import Notice, Segment

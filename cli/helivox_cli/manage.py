@@ -232,7 +232,7 @@ def delete(name: Name, local: Local = False, server: Server = None, tls: Tls = F
         client.delete_condition(name)
 
 
-def _described(condition: "Condition") -> tuple[str, str, str]:
+def _described(condition: Condition) -> tuple[str, str, str]:
     shift = condition.gas_shift()
     parts = [f"{condition.depth_m:g} m"] if condition.depth_m is not None else []
     parts += [f"shift {shift.factor:.2f}"] if shift else []

@@ -1,4 +1,7 @@
-"""The flags that several commands share, and the objects that they stand for."""
+"""The flags that several commands share, and the objects that they stand for.
+
+A flag is a plain assignment, since Typer overlooks what a `type` statement is annotated with.
+"""
 
 import re
 from collections.abc import Iterator
@@ -109,7 +112,7 @@ def condition(
     name: str | None = None,
     adapter: str | None = None,
     task: str | None = None,
-) -> "Condition":
+) -> Condition:
     from helivox.acoustics import physspeed
     from helivox.condition import Condition
 
@@ -144,7 +147,7 @@ def model_name(model: str | None) -> str | None:
     return model and checkpoints.model_name(model)
 
 
-def model_for(given: "Condition") -> str | None:
+def model_for(given: Condition) -> str | None:
     """The model that is configured here, or else the one that the adapter asked for needs."""
     from helivox.cluster.settings import Settings
     from helivox.condition import NO_ADAPTER
@@ -160,13 +163,13 @@ def model_for(given: "Condition") -> str | None:
 
 @contextmanager
 def transcriber(
-    given: "Condition",
+    given: Condition,
     server: str | None,
     tls: bool,
     model: str | None,
     engine: str | None,
     whole: bool = False,
-) -> Iterator["Transcriber"]:
+) -> Iterator[Transcriber]:
     from helivox.cluster.settings import Settings
 
     settings = Settings.load()

@@ -224,7 +224,7 @@ def corpus(
     console.notice(f"{output} lists {len(rows)} recordings: {summary(rows)}.")
 
 
-def _submit(client: "TrainingClient", manifest: object, spec: "JobSpec") -> "Job":
+def _submit(client: TrainingClient, manifest: object, spec: JobSpec) -> Job:
     with trainer.naming(manifest):
         job = client.submit(spec)
     if not job.ended:
@@ -232,7 +232,7 @@ def _submit(client: "TrainingClient", manifest: object, spec: "JobSpec") -> "Job
     return job
 
 
-def _show(client: "TrainingClient", job: "Job", as_json: bool, folder: Path | None) -> None:
+def _show(client: TrainingClient, job: Job, as_json: bool, folder: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         client.download_report(job.id, folder := folder or Path(scratch))
         if as_json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from copy import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,7 +53,7 @@ def hinting(hint: str, is_default: bool) -> Iterator[None]:
 @contextmanager
 def connect(
     local: bool, server: str | None, tls: bool, model: str | None = None
-) -> Iterator["TrainingClient"]:
+) -> Iterator[TrainingClient]:
     from helivox.cluster.settings import Settings
     from helivox.training_client import TrainingClient
 
@@ -86,10 +86,10 @@ def naming(manifest: object) -> Iterator[None]:
 
 
 def upload(
-    client: "TrainingClient",
+    client: TrainingClient,
     manifest: Path,
     encoding: str | None,
-    given: "Condition",
+    given: Condition,
     in_air: bool = False,
 ) -> str:
     """With `in_air`, so is every row of which nothing else is known."""
@@ -102,13 +102,13 @@ def upload(
     return send(client, manifest, rows)
 
 
-def send(client: "TrainingClient", source: object, rows: "list[Row]") -> str:
+def send(client: TrainingClient, source: object, rows: list[Row]) -> str:
     with naming(source), console.progress() as bar:
         task = bar.add_task("Uploading", total=len(rows))
         return client.upload(rows, lambda: bar.advance(task))
 
 
-def follow(client: "TrainingClient", job_id: str) -> "Job":
+def follow(client: TrainingClient, job_id: str) -> Job:
     """Until the job is done. Raises if it failed or was cancelled."""
     with console.progress(estimate=False) as bar:
         task, last = bar.add_task("", total=1), None
@@ -125,7 +125,7 @@ def follow(client: "TrainingClient", job_id: str) -> "Job":
     return job
 
 
-def activity(job: "Job") -> str:
+def activity(job: Job) -> str:
     if job.seconds_left is None:
         return job.adapter or job.detail
     return f"{job.detail}, about {timedelta(seconds=round(job.seconds_left))} left"

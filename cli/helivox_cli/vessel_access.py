@@ -41,7 +41,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @contextmanager
-def front_end(server: str | None, settings: "Settings") -> Iterator[str]:
+def front_end(server: str | None, settings: Settings) -> Iterator[str]:
     """Its address."""
     address = server or settings.own_address(settings.speech_port)
     with hinting(f"nothing answers on {address}; run `helivox up`", is_default=not server):
@@ -49,7 +49,7 @@ def front_end(server: str | None, settings: "Settings") -> Iterator[str]:
 
 
 @contextmanager
-def connect(server: str | None, tls: bool) -> Iterator["LiveClient"]:
+def connect(server: str | None, tls: bool) -> Iterator[LiveClient]:
     from helivox.cluster.settings import Settings
     from helivox.live_client import LiveClient
 
@@ -64,7 +64,7 @@ def connect(server: str | None, tls: bool) -> Iterator["LiveClient"]:
 
 
 @contextmanager
-def reader(local: bool, server: str | None, tls: bool) -> Iterator["LiveClient | Records"]:
+def reader(local: bool, server: str | None, tls: bool) -> Iterator[LiveClient | Records]:
     if not local:
         with connect(server, tls) as client:
             yield client
@@ -98,7 +98,7 @@ def moment(text: str | None, is_end: bool = False) -> datetime | None:
         raise BadInput(f"{text!r} is not a time. {_TIME}") from None
 
 
-def print_entries(entries: Iterable["Entry"], form: str = "text") -> None:
+def print_entries(entries: Iterable[Entry], form: str = "text") -> None:
     from helivox.live.rendering import csv_lines, json_line, sentence
 
     lines = {

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 from helivox.acoustics.front_ends import Corrected
 from helivox.acoustics.gas import Shift
@@ -27,7 +28,7 @@ class Asked:
     audio: Corrected
     request: Request
     answer: Future[Hypothesis]
-    rival: "Asked | None" = None
+    rival: Asked | None = None
     """The same utterance with its other shift."""
 
 

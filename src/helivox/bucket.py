@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
@@ -78,7 +79,7 @@ class InBucket(Place):
     def __str__(self) -> str:
         return f"{self.url.rstrip('/')}/{self.key}".rstrip("/")
 
-    def __truediv__(self, name: str) -> Self:
+    def __truediv__(self, name: str) -> InBucket:
         return replace(self, path=self.path / name, key=f"{self.key}/{name}".lstrip("/"))
 
     def read(self) -> bytes:

@@ -18,7 +18,7 @@ class Client(Connection):
 
     def transcribe(
         self, source: Source, condition: Condition, options: Options = DEFAULT_OPTIONS
-    ) -> "Call":
+    ) -> Call:
         """Streams both ways, so neither the recording nor its transcript has a size limit."""
         return Call(self, source, condition, options)
 

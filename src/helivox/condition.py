@@ -1,6 +1,7 @@
 """What the user knows about a recording, and how it should be corrected."""
 
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -69,7 +70,7 @@ class Condition:
         # A voice that is not shifted, such as an unscrambled one, has no wall effect left either.
         return Shift() if self.shift == 1 else replace(shift, factor=self.shift)
 
-    def with_dive_of(self, other: "Condition") -> "Condition":
+    def with_dive_of(self, other: Condition) -> Condition:
         """With the depth, gas and shift that are not given here taken from `other`."""
         if self.depth_m == 0:
             return self
@@ -86,10 +87,10 @@ class Condition:
     def names_front_end(self) -> bool:
         return (self.front_end, self.speed, self.schedule) != (None,) * 3
 
-    def with_front_end_of(self, other: "Condition") -> "Condition":
+    def with_front_end_of(self, other: Condition) -> Condition:
         return replace(self, front_end=other.front_end, speed=other.speed, schedule=other.schedule)
 
-    def over(self, other: "Condition") -> "Condition":
+    def over(self, other: Condition) -> Condition:
         """With every setting that is not given here taken from `other`."""
         return replace(
             self.with_dive_of(other).with_front_end_of(self if self.names_front_end else other),

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 
 from helivox.errors import BadInput, HelivoxError
 from helivox.v1 import convert, records
-
-M = TypeVar("M")
 
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # a machine's web proxy is no place for private speech
@@ -116,7 +114,7 @@ class Connection:
             raise self.explain(error) from None
 
 
-class Upload(Generic[M]):
+class Upload[M]:
     """A stream of requests that keeps its failure, which gRPC would report only as UNKNOWN."""
 
     def __init__(self, messages: Iterator[M]) -> None:

@@ -7,8 +7,8 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _LONGEST_LIVE: Seconds = 10.0
 _COPY_CORRELATION = 0.98
 _SAME_POWER = 1.25
 _UNUSED = 1e-3
-_TURNS = threading.Semaphore(min(max(len(os.sched_getaffinity(0)) // 2, 1), 4))
+_TURNS = threading.Semaphore(min(max((os.process_cpu_count() or 1) // 2, 1), 4))
 """For recordings. More threads than this only hand the interpreter's lock back and forth."""
 
 
@@ -52,7 +52,7 @@ class Skipped:
     duration: Seconds
 
 
-Cut: TypeAlias = Utterance | Notice | Skipped
+type Cut = Utterance | Notice | Skipped
 
 
 class _History:

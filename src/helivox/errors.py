@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each message is one line that names the cause."""
 
+from typing import Self
+
 
 class HelivoxError(Exception):
     """Base of every expected failure."""
@@ -11,7 +13,7 @@ class BadInput(HelivoxError):
     """A file, setting or request that cannot be used as it is."""
 
     @classmethod
-    def from_os_error(cls, error: OSError, subject: object = None) -> "BadInput":
+    def from_os_error(cls, error: OSError, subject: object = None) -> Self:
         cause = (error.strerror or str(error)).lower()
         return cls(f"{subject}: {cause}" if subject else cause)
 

@@ -3,7 +3,8 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from copy import replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from helivox.condition import Condition
@@ -31,7 +32,7 @@ class Outcome:
     notices: tuple[str, ...] = ()
 
 
-Similarities = dict[Outcome, dict[str, float]]
+type Similarities = dict[Outcome, dict[str, float]]
 
 
 def condition_for(row: Row, given: Condition) -> Condition:
@@ -82,7 +83,7 @@ def similarities(
         return {}
     scores = {
         "cs": comprehensive(said, heard),
-        "jaccard": list(map(jaccard, said, heard)),
+        "jaccard": list(map(jaccard, said, heard, strict=True)),
     }
     scores |= {"semantic": meaning(said, heard)} if meaning else {}
     return {one: {name: scores[name][at] for name in scores} for at, one in enumerate(spoken)}

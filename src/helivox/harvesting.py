@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from helivox.audio.decoding import open_audio

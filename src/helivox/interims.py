@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 
 from helivox import logs
 from helivox.asking import Asked, Asker, segment_of

@@ -34,7 +34,7 @@ class Pipeline:
 
     def transcribe(
         self, source: Source, condition: Condition, options: Options = DEFAULT_OPTIONS
-    ) -> "Run":
+    ) -> Run:
         return Run(self, source, condition, options)
 
 

@@ -5,7 +5,8 @@ import logging
 import re
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 

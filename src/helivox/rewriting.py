@@ -17,7 +17,7 @@ from helivox.condition import Condition
 from helivox.errors import BadInput, DamagedAudio
 from helivox.following import Following
 
-Progress = Callable[[Seconds], None]
+type Progress = Callable[[Seconds], None]
 """Is told the duration of each block that was read."""
 
 _OPENING_BLOCKS = 10  # of a second; past any schedule's window, and enough to judge the band

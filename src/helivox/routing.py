@@ -2,7 +2,8 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from helivox.acoustics.amgan.weights import AMGAN, is_generator

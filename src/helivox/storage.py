@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from pydantic import Field, TypeAdapter
 
@@ -20,8 +20,6 @@ _STAGING, _ABANDONED_S = ".staging-", 86_400
 
 IF_SET = Field(exclude_if=lambda value: value is None)
 """A field that is left out while unset, so that it changes no name that content decides."""
-
-T = TypeVar("T")
 
 
 schema: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -38,11 +36,11 @@ def save(path: Path, value: object) -> None:
         file.write(encode(value))
 
 
-def load(path: Path, kind: type[T]) -> T:
+def load[T](path: Path, kind: type[T]) -> T:
     return decode(path.read_bytes(), kind, path.name)
 
 
-def decode(data: bytes, kind: type[T], name: str) -> T:
+def decode[T](data: bytes, kind: type[T], name: str) -> T:
     try:
         fields = json.loads(data)
         if fields["format"] > FORMAT:

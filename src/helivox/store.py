@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self, TypeAlias, TypeVar
+from typing import ClassVar, Self
 
 from filelock import FileLock
 
@@ -14,8 +14,6 @@ from helivox import storage
 from helivox.errors import BadInput
 
 S3 = "s3://"
-
-T = TypeVar("T")
 
 
 class Place(ABC):
@@ -84,10 +82,10 @@ class Place(ABC):
     def exists(self) -> bool:
         return self.modified() is not None
 
-    def load(self, kind: type[T]) -> T:
+    def load[T](self, kind: type[T]) -> T:
         return storage.decode(self.read(), kind, self.path.name)
 
-    def find(self, kind: type[T]) -> T | None:
+    def find[T](self, kind: type[T]) -> T | None:
         with suppress(FileNotFoundError):
             return self.load(kind)
         return None
@@ -174,7 +172,7 @@ class OnDisk(Place):
         return nullcontext(self.path)
 
 
-Store: TypeAlias = Place | Path | str
+type Store = Place | Path | str
 """A folder, or s3://BUCKET/PREFIX."""
 
 

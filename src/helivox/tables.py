@@ -11,7 +11,7 @@ from pathlib import Path
 
 from helivox.errors import BadInput
 
-Cells = dict[str, str]
+type Cells = dict[str, str]
 
 _DELIMITERS = ",;\t|，"
 _HEADER_WITHIN_LINES = 20

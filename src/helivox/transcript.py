@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import Seconds
@@ -53,7 +53,7 @@ class Notice:
     message: str
 
 
-Event: TypeAlias = AudioInfo | Segment | Notice
+Event = AudioInfo | Segment | Notice  # no `type`, so that `isinstance` takes it
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 

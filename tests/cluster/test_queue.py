@@ -204,29 +204,6 @@ def test_when_redis_loses_everything_the_work_is_sent_again(front_end, start_poo
     assert answer.result().text == "a"
 
 
-@pytest.mark.timeout(60)
-def test_a_dispatcher_stops_even_if_the_redis_client_swallows_its_cancellation(redis_server):
-    """On Python 3.11 the client does so whenever a send ends in the same moment."""
-
-    class Swallowing(WorkQueue):
-        async def take(self, stream, count):
-            with suppress(asyncio.CancelledError):
-                await asyncio.sleep(0.2)
-            return []
-
-    async def run():
-        queue = Swallowing(redis_server.url)
-        task = asyncio.create_task(Dispatch(queue, pool).run())
-        await asyncio.sleep(0.1)
-        task.cancel()
-        await asyncio.wait([task])
-        await queue.close()
-        return task
-
-    with closing(Pool(redis_server.url)) as pool:
-        assert asyncio.run(run()).cancelled()
-
-
 def test_a_pool_with_no_replica_leaves_the_work_to_another(redis_server, front_end, start_pool):
     failing = start_pool(stalled=True)
     first = front_end.submit(utterance("first"))
@@ -247,7 +224,9 @@ def test_hundreds_of_answers_may_be_sent_at_once(redis_server):
         for _ in range(200):
             redis_server.client.xadd(protocol.BULK, {"front_end": "a"})
         works = await queue.take(protocol.BULK, 200)
-        await asyncio.gather(*(queue.finish(work, answer_to("a")) for work in works))
+        async with asyncio.TaskGroup() as tasks:
+            for work in works:
+                tasks.create_task(queue.finish(work, answer_to("a")))
         await queue.close()
 
     asyncio.run(run())

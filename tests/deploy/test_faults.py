@@ -1,6 +1,6 @@
 """The short form of benchmarks/faults.py."""
 
-from dataclasses import replace
+from copy import replace
 from datetime import UTC, datetime, timedelta
 
 from benchmarks import faults, watch

@@ -1,7 +1,7 @@
 """What every engine must do, under the same Whisper."""
 
 import itertools
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest

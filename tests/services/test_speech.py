@@ -6,7 +6,7 @@ import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from copy import replace
 
 import grpc
 import numpy as np

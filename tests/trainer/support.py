@@ -1,6 +1,6 @@
 """A small labelled corpus, made from the bundled voice."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import Future
-from dataclasses import replace
+from copy import replace
 
 import pytest
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from copy import replace
 
 import psutil
 import pytest

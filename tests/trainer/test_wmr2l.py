@@ -1,7 +1,7 @@
 import json
 import math
 from contextlib import closing
-from dataclasses import replace
+from copy import replace
 from datetime import UTC, datetime
 
 import numpy as np

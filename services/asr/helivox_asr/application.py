@@ -29,7 +29,7 @@ from helivox_asr.launcher import enter_replica
 
 log = logging.getLogger(__name__)
 
-_Answer = tuple[Hypothesis | HelivoxError, list[Seconds]]
+type _Answer = tuple[Hypothesis | HelivoxError, list[Seconds]]
 IN_FLIGHT = 24
 """For each stream and replica, on a CPU."""
 

@@ -22,7 +22,7 @@ _UPKEEP_S = 0.1
 _RETRY_S = 1.0
 _PROBE_S = 5.0
 
-Step = Callable[[], Awaitable[None]]
+type Step = Callable[[], Awaitable[None]]
 
 log = logging.getLogger(__name__)
 
@@ -44,28 +44,22 @@ class Replicas(Protocol):
 class Dispatch:
     def __init__(self, queue: WorkQueue, replicas: Replicas) -> None:
         self._queue, self._replicas = queue, replicas
+        self._tasks = asyncio.TaskGroup()
         self._running: dict[Work, asyncio.Task[None]] = {}
         self._room, self._finished = 0, asyncio.Event()
 
     async def run(self) -> None:
         steps: list[Step] = [self._take_abandoned, self._hold, self._announce]
         steps += [partial(self._take, stream) for stream in STREAMS]
-        try:
-            async with asyncio.TaskGroup() as loops:
-                for step in steps:
-                    loops.create_task(self._repeat(step))
-        finally:
-            for task in self._running.values():
-                task.cancel()
+        async with self._tasks:
+            for step in steps:
+                self._tasks.create_task(self._repeat(step))
 
     async def _repeat(self, step: Step) -> None:
-        # The Redis client sends through `wait_for`, which on Python 3.11 can lose a cancellation.
-        task = asyncio.current_task()
-        assert task
-        while not task.cancelling():
+        while True:
             try:
                 await self._queue.prepare()
-                while not task.cancelling():
+                while True:
                     await step()
             except RedisError as error:
                 log.warning("Redis failed: %s", error)
@@ -92,7 +86,7 @@ class Dispatch:
     async def _start(self, works: list[Work]) -> list[asyncio.Task[None]]:
         unwanted = await self._drop_unwanted(works)
         started = {
-            work: asyncio.create_task(self._answer(work), name=work.ticket)
+            work: self._tasks.create_task(self._answer(work), name=work.ticket)
             for work in works
             if work not in unwanted
         }

@@ -5,7 +5,6 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 from grpc import ServicerContext as Context
@@ -87,16 +86,18 @@ class LiveService(LiveServiceServicer):
                 context.send_initial_metadata(())
                 while context.is_active():
                     check_running(self._stop)
-                    if line.closed:
-                        raise Cancelled(f"the channel {request.channel!r} has closed")
-                    with suppress(queue.Empty):
+                    try:
                         block = blocks.get(timeout=_HEARTBEAT_S)
-                        pcm = np.clip(np.round(block.samples * 2**15), -(2**15), 2**15 - 1)
-                        yield pb.StreamVoiceResponse(
-                            audio=pcm.astype("<i2").tobytes(),
-                            sample_rate_hertz=block.rate,
-                            time=write(clock.utc(block.start)),
-                        )
+                    except queue.Empty:
+                        continue
+                    except queue.ShutDown:
+                        raise Cancelled(f"the channel {request.channel!r} has closed") from None
+                    pcm = np.clip(np.round(block.samples * 2**15), -(2**15), 2**15 - 1)
+                    yield pb.StreamVoiceResponse(
+                        audio=pcm.astype("<i2").tobytes(),
+                        sample_rate_hertz=block.rate,
+                        time=write(clock.utc(block.start)),
+                    )
 
     def Subscribe(
         self, request: pb.SubscribeRequest, context: Context
@@ -133,7 +134,7 @@ class LiveService(LiveServiceServicer):
     ) -> Iterator[pb.SearchLogResponse]:
         with self._listen("SearchLog", context):
             entries = self._vessel().records.search(read(request.query, Query))
-            while page := list(itertools.islice(entries, _PAGE)):
+            for page in itertools.batched(entries, _PAGE, strict=False):
                 yield pb.SearchLogResponse(entries=write(page))
 
     def ExportLog(

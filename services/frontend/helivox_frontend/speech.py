@@ -1,7 +1,7 @@
 """The speech API: a thin edge over the pipeline."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import replace
 
 import grpc
 

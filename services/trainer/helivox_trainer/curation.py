@@ -1,6 +1,6 @@
 """Every change to the registry: importing, promoting, rolling back and saving conditions."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open

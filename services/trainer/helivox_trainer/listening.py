@@ -1,7 +1,7 @@
 """Transcribing and scoring stored clips, through the pipeline that serves callers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from copy import replace
 
 from helivox.condition import Condition
 from helivox.errors import BadInput

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 from helivox.acoustics.amgan.weights import AMGAN, PAPER_FORM
 from helivox.acoustics.physspeed import PAPER_SPEED

@@ -13,7 +13,7 @@ from helivox.acoustics.transfer import NO_POWER, EnvelopeReader, power
 from helivox.audio.samples import Samples, Seconds, to_samples
 from helivox.weights import ESTIMATOR
 
-Array = NDArray[np.float32]
+type Array = NDArray[np.float32]
 
 STEP: Seconds = 0.02
 BANDS_HZ = np.geomspace(600 + 80, 600 + 14_000, 80) - 600
@@ -41,7 +41,7 @@ class Evidence:
     """Shaped (frame, factor)."""
     log_densities: Array
 
-    def __getitem__(self, frames: slice) -> "Evidence":
+    def __getitem__(self, frames: slice) -> Evidence:
         return Evidence(self.weights[frames], self.scores[frames], self.log_densities[frames])
 
     def likelihood(self) -> Array:

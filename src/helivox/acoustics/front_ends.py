@@ -113,7 +113,7 @@ def _fixed(speed: float) -> Schedule:
 
 
 # Each is made from the shift, and from the speed, schedule and generator that were given, if any.
-_Make = Callable[[Shift | None, float | None, Schedule | None, Path | None], FrontEnd]
+type _Make = Callable[[Shift | None, float | None, Schedule | None, Path | None], FrontEnd]
 FRONT_ENDS: dict[str, _Make] = {
     "envelope": lambda shift, *_: Envelope(shift),
     "physspeed": lambda shift, speed, *_: Resampling(

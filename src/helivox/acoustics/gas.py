@@ -67,9 +67,7 @@ class Shift:
             raise BadInput(f"a shift of {self.factor:g} is outside {MIN_SHIFT:g} to {MAX_SHIFT:g}")
 
     @classmethod
-    def at(
-        cls, depth_m: float, o2_pct: float | None = None, n2_pct: float | None = None
-    ) -> "Shift":
+    def at(cls, depth_m: float, o2_pct: float | None = None, n2_pct: float | None = None) -> Shift:
         """With no gas given: air at the surface, and below it heliox at 0.4 bar of oxygen."""
         if not 0 <= depth_m <= MAX_DEPTH_M:
             raise BadInput(f"a depth of {depth_m:g} m is outside 0 to {MAX_DEPTH_M:g} m")
@@ -94,7 +92,7 @@ class Shift:
     def is_air(self) -> bool:
         return abs(self.factor - 1) < 0.01 and abs(self.density - 1) < 0.05
 
-    def sounds_like(self, other: "Shift") -> bool:
+    def sounds_like(self, other: Shift) -> bool:
         """Whether the difference is too small to be worth another correction."""
         return abs(other.factor / self.factor - 1) <= 0.04
 

@@ -1,7 +1,6 @@
 """Filtering a stream frame by frame in the frequency domain."""
 
 from abc import ABC, abstractmethod
-from typing import TypeAlias
 
 import numpy as np
 import scipy
@@ -10,10 +9,10 @@ from numpy.typing import NDArray
 
 from helivox.audio.samples import Filter, Samples, Seconds, silence
 
-Spectra: TypeAlias = NDArray[np.complex64]
+type Spectra = NDArray[np.complex64]
 """Shaped (frame, bin)."""
 
-Power: TypeAlias = NDArray[np.float32]
+type Power = NDArray[np.float32]
 """Shaped (frame, bin)."""
 
 _OVERLAP = 4

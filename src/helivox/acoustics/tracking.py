@@ -1,7 +1,8 @@
 """Settling each utterance's shift from its voice, the channel's history, and the depth and gas."""
 
 import itertools
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from helivox.acoustics.estimator import FACTORS, Evidence
 from helivox.acoustics.gas import Shift
 
-Odds = NDArray[np.float64]
+type Odds = NDArray[np.float64]
 
 LEAST_HELIUM = 1.25
 """Voices in air differ by as much, and Whisper follows them all."""

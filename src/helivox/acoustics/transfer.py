@@ -8,7 +8,7 @@ from helivox.acoustics.stft import Power, Spectra
 from helivox.audio.followers import PeakFollower, log_power
 from helivox.audio.samples import Seconds
 
-Hertz = NDArray[np.float64]
+type Hertz = NDArray[np.float64]
 
 NO_POWER = np.float32(1e-18)
 """Added to every bin, so that digital silence divides and has a logarithm."""

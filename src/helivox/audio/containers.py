@@ -14,7 +14,7 @@ _OGG_HEADER_BYTES = 27
 _LARGEST_TAG_BYTES = 16 * 2**20
 _MOST_CHUNKS = 100
 
-Peek = Callable[[int], bytes]
+type Peek = Callable[[int], bytes]
 """The first so many bytes of a file, or all that it has."""
 
 

@@ -17,7 +17,7 @@ from helivox.audio.samples import Samples, Seconds, silence, to_samples
 from helivox.audio.sources import ByteStream, Source
 from helivox.errors import BadInput, DamagedAudio
 
-Encoding = Literal["s16le", "f32le", "mulaw", "alaw"]
+type Encoding = Literal["s16le", "f32le", "mulaw", "alaw"]
 
 MIN_RATE, MAX_RATE = 1_000, 384_000
 MAX_CHANNELS = 64
@@ -58,7 +58,7 @@ def check_limits(rate: int, channels: int) -> None:
 @contextmanager
 def open_audio(
     source: Source, raw: RawFormat | None = None, live: bool = False
-) -> Iterator["AudioReader"]:
+) -> Iterator[AudioReader]:
     with ExitStack() as resources:
         yield AudioReader(source, raw, live, resources)
 

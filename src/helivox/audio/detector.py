@@ -77,7 +77,7 @@ class SpeechDetector:
         speech, hidden, cell = _session().run(None, {"input": frames, **self._state})
         self._state = {"h": hidden, "c": cell}
         speech = np.maximum(speech.ravel(), VOICED * voiced)
-        return list(map(Moment, speech.tolist(), power.tolist()))
+        return list(map(Moment, speech.tolist(), power.tolist(), strict=True))
 
     def flush(self) -> list[Moment]:
         return self.push(silence(_HOP - 1))

@@ -1,15 +1,13 @@
 """Sample arrays, their units, and the few operations that every stage needs."""
 
-from typing import TypeAlias
-
 import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-Samples: TypeAlias = NDArray[np.float32]
+type Samples = NDArray[np.float32]
 """Full scale is 1. The shape is (time,) for one channel and (channel, time) for a block."""
 
-Seconds: TypeAlias = float
+type Seconds = float
 
 SPEECH_RATE = 16_000
 """The sample rate of Whisper and of the speech detector."""

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 from helivox.audio.containers import WavLayout
 from helivox.errors import BadInput
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | Iterable[bytes]
+type Source = str | os.PathLike[str] | bytes | bytearray | Iterable[bytes]
 """A path, a whole file in memory, or its pieces in order."""
 
 CHUNK_BYTES = 256 * 1024

@@ -18,7 +18,7 @@ from helivox.store import S3
 
 PREFIX = "HELIVOX_"
 ROLES = "operator", "viewer", "monitor"
-Port = Annotated[int, Field(ge=1, le=65_535)]
+type Port = Annotated[int, Field(ge=1, le=65_535)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The pool's size: what an operator has asked for, and what the pool reports."""
 
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import redis
 

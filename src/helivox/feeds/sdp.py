@@ -19,7 +19,7 @@ _CODECS = {
 }
 _STATIC = {0: "PCMU/8000", 8: "PCMA/8000", 9: "G722/8000", 10: "L16/44100/2", 11: "L16/44100"}
 
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+type Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 @dataclass(frozen=True)

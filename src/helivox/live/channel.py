@@ -1,8 +1,8 @@
 """A named voice on the vessel's comms: where it comes from, and what is done with it."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Self
+from copy import replace
+from dataclasses import dataclass
 
 from helivox.acoustics.gas import Gas
 from helivox.audio.decoding import MAX_CHANNELS
@@ -71,7 +71,7 @@ class Channel:
             name=self.condition,
         )
 
-    def shown(self) -> Self:
+    def shown(self) -> Channel:
         """With no password in it."""
         rtp_out = self.rtp_out and str(Session.parse(self.rtp_out))
         return replace(self, source=str(self.open()), rtp_out=rtp_out)

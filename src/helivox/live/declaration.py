@@ -3,7 +3,8 @@
 import difflib
 import tomllib
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from copy import replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 

@@ -9,8 +9,8 @@ import torch
 
 from helivox.network.passes import Tensor
 
-Outputs = tuple[Tensor, ...]
-Capture = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
+type Outputs = tuple[Tensor, ...]
+type Capture = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 """Records a call, and gives what replays it."""
 
 _TOLERANCE = 0.01

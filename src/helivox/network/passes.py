@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-Tensor = Any
+type Tensor = Any
 
 
 def fused_attention() -> Any:

@@ -2,13 +2,11 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-T = TypeVar("T")
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Reply:
     """Shaped (head, token, position)."""
 
 
-Plan = Generator[Step, Reply, T]
+type Plan[T] = Generator[Step, Reply, T]
 
 
 def languages(start: int) -> Plan[Floats]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,8 +21,6 @@ from helivox.network.passes import Tensor, fused_attention
 from helivox.network.plans import Floats, Plan, Step
 from helivox.network.rows import Rows
 from helivox.network.slots import Adapter, any_rare
-
-T = TypeVar("T")
 
 _LINGER_S = 0.2
 _MEMORY_WAIT_S, _MEMORY_TRIES = 0.1, 300
@@ -95,7 +93,7 @@ class Scheduler:
     ) -> Future[tuple[tuple[Floats, Floats], int]]:
         return self._start(plans.follow(tokens, self.network.width), encoded, len(tokens))
 
-    def _start(self, plan: Plan[T], own: Encoded, places: int) -> Future[tuple[T, int]]:
+    def _start[T](self, plan: Plan[T], own: Encoded, places: int) -> Future[tuple[T, int]]:
         """Its size alone picks its table, so that its batch-mates do not."""
         for table in self.network.tables:
             if len(own) <= table.positions and places + self.network.width <= table.places:

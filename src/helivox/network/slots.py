@@ -15,7 +15,7 @@ from helivox.network.passes import Tensor
 _USUAL = r"model\.(encoder\.layers\..*|decoder\.layers\..*\.[qv]_proj)"
 """What the recipes train. Each other module would cost every row four more kernels a step."""
 
-Changes = Mapping[str, tuple[Tensor, Tensor]]
+type Changes = Mapping[str, tuple[Tensor, Tensor]]
 """By a linear module's name, its A and its B, the scale included."""
 
 

@@ -14,7 +14,7 @@ from helivox.recognition.checkpoints import adapted_model, converted_model, mode
 from helivox.recognition.engine import Alignment, Generation
 from helivox.recognition.lora import Lora
 
-Array = NDArray[np.float32]
+type Array = NDArray[np.float32]
 _THREADS_PER_WORKER = 4
 
 
@@ -24,7 +24,7 @@ class CTranslate2Engine:
     def __init__(self, model: str, threads: int | None = None, lora: Lora | None = None) -> None:
         self.name = model_name(model)
         folder = adapted_model(lora) if lora else converted_model(model)
-        cores = threads or len(os.sched_getaffinity(0))
+        cores = threads or os.process_cpu_count() or 1
         # The decoder gains little from threads, so a second worker encodes in the meantime.
         self.workers = max(min(cores, 2), cores // _THREADS_PER_WORKER)
         # On short windows the decoder is most of the work, and workers that share cores slow it.

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from helivox.audio.samples import Seconds
-
-Encoded = TypeVar("Encoded")
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Alignment:
     probabilities: list[float]
 
 
-class Engine(Protocol[Encoded]):
+class Engine[Encoded](Protocol):
     """One loaded model. `Encoded` is one utterance's encoder output, which NumPy can take."""
 
     name: str

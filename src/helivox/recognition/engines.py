@@ -20,7 +20,7 @@ from helivox.recognition.lora import Lora
 from helivox.recognition.pretrained import local_first
 from helivox.recognition.starters import starter_for
 
-Adapt = Callable[[Lora | None], Engine[Any]]
+type Adapt = Callable[[Lora | None], Engine[Any]]
 """Gives the engine for an adapter, or for the stock model."""
 
 

@@ -40,7 +40,7 @@ class LoraConfig(BaseModel):
     alpha_pattern: dict[str, float] = Field({}, max_length=0)
 
     @classmethod
-    def read(cls, folder: Path) -> "LoraConfig":
+    def read(cls, folder: Path) -> LoraConfig:
         try:
             return cls.model_validate_json((folder / CONFIG).read_text("utf-8-sig"))
         except OSError as error:

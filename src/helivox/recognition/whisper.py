@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Whisper:
         engine: Engine[Any],
         beam: int = DEFAULT_BEAM,
         lora: Lora | None = None,
-        fallback: Callable[[], "Whisper"] | None = None,
+        fallback: Callable[[], Whisper] | None = None,
     ) -> None:
         """`lora` is the adapter that `engine` runs, and `fallback` takes its other languages."""
         self.engine = engine

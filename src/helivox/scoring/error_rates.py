@@ -19,11 +19,11 @@ class Errors:
     """Of the reference."""
 
     @classmethod
-    def between(cls, reference: Sequence[str], hypothesis: Sequence[str]) -> "Errors":
+    def between(cls, reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
         edits = Counter(edit.tag for edit in Levenshtein.editops(reference, hypothesis))
         return cls(edits["replace"], edits["delete"], edits["insert"], len(reference))
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: Errors) -> Errors:
         return Errors(
             self.substitutions + other.substitutions,
             self.deletions + other.deletions,
@@ -47,7 +47,7 @@ class Score:
     words: Errors = Errors()
     """Each Chinese character counts as a word."""
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(self.characters + other.characters, self.words + other.words)
 
 
@@ -64,6 +64,6 @@ def difference_interval(
     lengths = np.array([errors.length for errors in first])
     random = np.random.default_rng(0)
     picks = (random.integers(len(gaps), size=len(gaps)) for _ in range(draws))
-    rates = [100 * gaps[pick].sum() / max(lengths[pick].sum(), 1) for pick in picks]
+    rates = [100 * gaps[pick].sum() / max(int(lengths[pick].sum()), 1) for pick in picks]
     low, high = np.percentile(rates, [2.5, 97.5])
     return float(low), float(high)

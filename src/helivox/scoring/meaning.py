@@ -1,5 +1,6 @@
 """Semantic similarity, by a multilingual sentence model. The AMGAN paper's is HanLP's."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,9 +35,8 @@ class Meaning:
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         parts = []
-        for start in range(0, len(texts), _BATCH):
-            own = [plain(text) for text in texts[start : start + _BATCH]]
-            batch = self._tokenizer(own, padding=True, truncation=True, return_tensors="pt")
+        for own in itertools.batched(map(plain, texts), _BATCH, strict=False):
+            batch = self._tokenizer(list(own), padding=True, truncation=True, return_tensors="pt")
             with torch.inference_mode():
                 states = self._model(**batch)[0] * batch["attention_mask"][..., None]
             parts.append(torch.nn.functional.normalize(states.sum(dim=1)).numpy())

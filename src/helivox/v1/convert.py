@@ -17,7 +17,7 @@ from helivox.transcript import AudioInfo, Event, Notice, Options, Segment
 from helivox.v1 import speech_pb2 as pb
 from helivox.v1.live_pb2 import SendAudioRequest
 
-Response = pb.RecognizeResponse | pb.StreamingRecognizeResponse
+type Response = pb.RecognizeResponse | pb.StreamingRecognizeResponse
 
 USER_HEADER = "helivox-user-bin"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -19,8 +19,6 @@ from helivox.v1 import convert
 from helivox.v1.speech_pb2 import RecognitionConfig
 from helivox.v1.training_pb2 import FilePiece
 
-T = TypeVar("T")
-
 
 def write(value: object) -> Any:
     """`value` as a message's constructor takes it."""
@@ -33,7 +31,7 @@ def write(value: object) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def read(message: Message, kind: type[T], **defaults: object) -> T:
+def read[T](message: Message, kind: type[T], **defaults: object) -> T:
     try:
         value: T = schema(kind).validate_python(defaults | _plain(message))
     except ValidationError as error:

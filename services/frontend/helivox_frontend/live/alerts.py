@@ -1,7 +1,7 @@
 """Raising alerts from what was said, and keeping the phrases that raise them."""
 
 from collections import deque
-from dataclasses import replace
+from copy import replace
 
 from helivox.errors import BadInput
 from helivox.live.entries import Entry, Kind, Phrase

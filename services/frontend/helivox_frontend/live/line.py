@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from copy import replace
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
@@ -36,7 +36,6 @@ class Line:
         self._problem: str | None = None
         self._misread: str | None = None
         self._lost, self._skipped_lines = 0.0, 0
-        self.closed = False
         self.voice = Voice()
         self.voice.send_to(channel.rtp_out, channel.interface)
         self.gaps, self._meter = Gaps(records.logbook, channel.name), Meter(self._heard_at)
@@ -118,11 +117,10 @@ class Line:
             yield "not-recording", f"the audio is not being recorded: {self._recorder.failure}"
 
     def close(self) -> None:
-        self.closed = True
+        self.voice.close()
         self._inbox.close()
         self._hearing.finish()
         self._recorder.close()
-        self.voice.send_to(None)
         if self._end is not None and self._clock.now() - self._heard_at > DEAD:
             self._lose(self._end, self._clock.now())
         self.gaps.log(math.inf)

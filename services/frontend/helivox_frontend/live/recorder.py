@@ -1,7 +1,7 @@
 """Writing one channel's raw audio into the archive."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from copy import replace
 
 import av
 

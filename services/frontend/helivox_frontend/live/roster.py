@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import fields, replace
+from copy import replace
+from dataclasses import fields
 from typing import Any
 
 import psutil
@@ -20,8 +21,8 @@ _LONGEST_VALUE = 200
 """In the log, a page of which must fit one message."""
 _FILE = "the vessel's file"
 
-Channels = dict[str, Channel]
-ByHand = dict[str, set[str]]
+type Channels = dict[str, Channel]
+type ByHand = dict[str, set[str]]
 """The settings that have just been set, by channel."""
 
 

@@ -11,7 +11,7 @@ import time
 import uuid
 from collections import OrderedDict, defaultdict, deque
 from concurrent.futures import CancelledError, Future
-from dataclasses import replace
+from copy import replace
 
 from helivox import logs
 from helivox.asking import Asker, shift_of, spoken

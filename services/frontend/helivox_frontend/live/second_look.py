@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 
 from helivox import logs
 from helivox.asking import Asker, shift_of

@@ -5,15 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Generic, TypeVar
+from copy import replace
 
 import numpy as np
 
 from helivox.audio.samples import Seconds
 from helivox.feeds.timeline import Block
-
-T = TypeVar("T")
 
 _MOST_BLOCKS = 6_000  # two minutes or more
 _SEAM: Seconds = 0.005
@@ -29,7 +26,7 @@ def surviving(name: str) -> Iterator[None]:
         log.exception("%s failed, and carries on.", name)
 
 
-class Pump(Generic[T]):
+class Pump[T]:
     """Hands what a source yields to whoever takes it now. The source yields None while it waits."""
 
     def __init__(self, name: str, items: Callable[[], Iterable[T | None]]) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from helivox.acoustics.amgan.weights import read_generator
@@ -28,12 +28,16 @@ class Voice:
         self._held = 0
         self._listeners: dict[queue.Queue[Block], bool] = {}
         self._sender: RtpSender | None = None
+        self._is_closed = False
         self._lock = threading.Lock()
 
     @contextmanager
     def listening(self, raw: bool) -> Iterator[queue.Queue[Block]]:
+        """The queue is shut down when the channel closes."""
         blocks: queue.Queue[Block] = queue.Queue()
         with self._lock:
+            if self._is_closed:
+                blocks.shutdown()
             self._listeners[blocks] = raw
         try:
             yield blocks
@@ -49,6 +53,13 @@ class Voice:
                 self._sender.close()
             self._sender, self.failure = sender, None
 
+    def close(self) -> None:
+        self.send_to(None)
+        with self._lock:
+            self._is_closed = True
+            for blocks in self._listeners:
+                blocks.shutdown()
+
     def use(self, generator: Path | None) -> None:
         if generator != self._generator:
             if generator:
@@ -58,6 +69,8 @@ class Voice:
 
     def push(self, block: Block) -> None:
         with self._lock:
+            if self._is_closed:
+                return
             corrected = self._correct(block)
             for blocks, raw in self._listeners.items():
                 if blocks.qsize() >= _MOST_BLOCKS:

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import replace
 from datetime import timedelta
 from pathlib import Path
 

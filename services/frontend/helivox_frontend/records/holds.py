@@ -4,7 +4,8 @@ import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from helivox.audio.samples import Seconds

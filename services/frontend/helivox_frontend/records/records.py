@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from copy import replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory

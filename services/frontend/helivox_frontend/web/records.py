@@ -74,7 +74,7 @@ def export(request: Request) -> Response:
     """A ZIP file, made as it is sent."""
     query = read(parsed(request.query_params.get("query", ""), live_pb2.LogQuery), Query)
 
-    def parts() -> Generator[bytes, None, None]:
+    def parts() -> Generator[bytes]:
         pipe = _Pipe()
         with (
             request.app.state.upstream.live(request.user) as live,

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -137,7 +138,7 @@ class AirCorpus:
 
 def _endless(rows: Sequence[Row], random: np.random.Generator) -> Iterator[Row]:
     while True:
-        yield from (rows[index] for index in random.permutation(len(rows)))
+        yield from (rows[index] for index in random.permutation(len(rows)).tolist())
 
 
 def _spoken(path: Path) -> tuple[Samples, int, int]:

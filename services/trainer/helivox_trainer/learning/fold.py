@@ -1,6 +1,6 @@
 """One task: choose the settings on dev, train, and score each stage on the test clips."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from helivox.audio.samples import SPEECH_RATE

@@ -100,14 +100,13 @@ def _accumulate(network: Any, lessons: Sequence[Lesson], recipe: Recipe) -> floa
     return total
 
 
-def _passes(lessons: Sequence[Lesson], recipe: Recipe) -> Iterator[list[Lesson]]:
+def _passes(lessons: Sequence[Lesson], recipe: Recipe) -> Iterator[Sequence[Lesson]]:
     def frames(lesson: Lesson) -> int:
         return int(lesson.features.shape[1])
 
     for length, group in itertools.groupby(sorted(lessons, key=frames), frames):
         size = max(int(recipe.seconds_per_pass * FRAMES_PER_SECOND / length), 1)
-        alike = list(group)
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+        yield from itertools.batched(group, size, strict=False)
 
 
 def _adapter(network: Any) -> dict[str, Any]:

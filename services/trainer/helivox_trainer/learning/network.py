@@ -45,7 +45,7 @@ class Lesson:
         text: str,
         tokenizer: Tokenizer,
         hints: Sequence[str] = (),
-    ) -> "Lesson":
+    ) -> Lesson:
         """With the prompt that serving uses. The language, or that nobody spoke, is learnt too."""
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         is_chinese = tokenizer.language_code == "zh" and tokenizer.task != tokenizer.translate

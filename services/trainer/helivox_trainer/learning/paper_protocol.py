@@ -16,7 +16,7 @@ from helivox.registry import Registry
 class PaperRecogniser:
     def __init__(self, model: str, registry: Registry, threads: int | None, seed: int) -> None:
         self.model, self._registry = model, registry
-        self._threads = threads or len(os.sched_getaffinity(0))
+        self._threads = threads or os.process_cpu_count() or 1
         self._worker = ThreadPoolExecutor(1, "paper")
         self._load = lru_cache(maxsize=1)(self._load_afresh)
         ctranslate2.set_random_seed(seed)  # it samples when its first try looks wrong

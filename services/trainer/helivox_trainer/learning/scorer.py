@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from helivox.cluster import protocol

@@ -8,7 +8,7 @@ import itertools
 import random
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein

@@ -1,6 +1,6 @@
 """The task of the recipe `starter`: one adapter for every depth, from speech in air."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np

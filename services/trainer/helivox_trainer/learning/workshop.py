@@ -1,7 +1,7 @@
 """What every task that learns has at hand: its job, a recogniser, and a place for its adapters."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,7 +68,7 @@ class Workshop:
         self,
         rate: float,
         count: int,
-        lesson: "Callable[[int], Lesson]",
+        lesson: Callable[[int], Lesson],
         card: Adapter,
         pacing: Pacing,
     ) -> tuple[str, Run]:
@@ -78,7 +78,7 @@ class Workshop:
         size, before = self.recipe.examples_per_step, pacing.done(STEPS)
         steps = self.recipe.steps_for(count)
 
-        def lessons_for(step: int) -> "list[Lesson]":
+        def lessons_for(step: int) -> list[Lesson]:
             pacing.reach(STEPS, before + step)
             return list(map(lesson, range(step * size, min((step + 1) * size, count))))
 

@@ -15,7 +15,7 @@ from helivox_trainer.listening import cer, errors
 from helivox_trainer.recipes import GENERATORS, recipe_for
 from helivox_trainer.results import PAPER, SERVED, SpeedContrast, TaskResult
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 STAGES = {
     "raw": "Uncorrected heliox, stock model",

@@ -10,7 +10,7 @@ from helivox.acoustics.stft import Spectra
 from helivox.acoustics.transfer import EnvelopeReader, Hertz, power
 from helivox.audio.samples import SPEECH_RATE
 
-Array = NDArray[np.float32]
+type Array = NDArray[np.float32]
 
 BANDS, FORMANTS = 80, 4
 _PRE_EMPHASIS = 0.97

@@ -28,7 +28,8 @@ class Generator:
         return "blocks.0.weight" in self.layers
 
     def dense(self, name: str, inputs: Array) -> Array:
-        return inputs @ self.layers[f"{name}.weight"] + self.layers[f"{name}.bias"]
+        outputs: Array = inputs @ self.layers[f"{name}.weight"] + self.layers[f"{name}.bias"]
+        return outputs
 
     def mask(self, hidden: Array) -> Array:
         """The learnable sigmoid (equation 1), with a slope for each band."""

@@ -29,7 +29,7 @@ class Helmet:
     """The microphone's gain at each octave from 125 Hz."""
 
     @classmethod
-    def at_random(cls, random: np.random.Generator) -> "Helmet":
+    def at_random(cls, random: np.random.Generator) -> Helmet:
         resonances = tuple(
             (400 * 15 ** random.random(), random.uniform(1.5, 9), random.uniform(0, 10))
             for _ in range(random.integers(4))

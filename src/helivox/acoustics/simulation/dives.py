@@ -13,7 +13,7 @@ from helivox.acoustics.simulation.tract import RATE, Tract
 from helivox.acoustics.simulation.vocoder import resynthesise
 from helivox.audio.samples import SPEECH_RATE, Samples, resample
 
-Random = np.random.Generator
+type Random = np.random.Generator
 
 _SNR_DB = 10, 38
 _TEMPO = 0.88, 1.14

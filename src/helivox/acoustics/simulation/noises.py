@@ -27,7 +27,7 @@ def helmet_noise(length: int, rate: int, random: np.random.Generator) -> Samples
     return np.asarray(mix / (mix.std() + 1e-9), np.float32)
 
 
-Times = np.typing.NDArray[np.float64]
+type Times = np.typing.NDArray[np.float64]
 
 
 def _breathing(time: Times, rate: int, random: np.random.Generator) -> Times:

@@ -16,7 +16,7 @@ from helivox.acoustics.stft import Transform
 from helivox.audio.samples import SPEECH_RATE
 from helivox.recognition.features import FRAMES_PER_SECOND, LEVEL
 
-Tensor = Any
+type Tensor = Any
 Module: Any = nn.Module
 
 HOP = SPEECH_RATE // FRAMES_PER_SECOND

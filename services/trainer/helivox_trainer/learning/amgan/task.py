@@ -1,7 +1,7 @@
 """The task of the recipes `amgan` and `amgan-paper`: a generator, scored by the stock model."""
 
 import json
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from helivox.acoustics.amgan.weights import AMGAN

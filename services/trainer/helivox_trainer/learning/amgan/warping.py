@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from helivox.audio.samples import Samples
 
-Path = NDArray[np.intp]
+type Path = NDArray[np.intp]
 
 _DETOUR = 0.1
 """What a step off the diagonal costs, as a share of the mean distance."""

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from pydantic_core import to_json
@@ -27,9 +27,6 @@ from helivox_trainer.learning.wmr2l.reliability import inconsistency
 from helivox_trainer.learning.workshop import Workshop
 
 TRIALS = 3
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ class Labeller:
         return replace(label, inconsistency=inconsistency(label.text, texts))
 
 
-def resumed(
+def resumed[T, R](
     path: Path, items: Sequence[T], work: Callable[[T], R], kind: type[R], threads: int = 1
 ) -> Iterator[tuple[int, R]]:
     """Each result with its number from 1. What an earlier attempt left in `path` comes first."""

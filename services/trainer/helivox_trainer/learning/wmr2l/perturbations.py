@@ -9,8 +9,8 @@ from scipy import ndimage
 from helivox.recognition.features import FRAMES_PER_SECOND
 from helivox_trainer.learning.masking import stripes
 
-Features = NDArray[np.float32]
-Random = np.random.Generator
+type Features = NDArray[np.float32]
+type Random = np.random.Generator
 
 _TIME, _BANDS = (0.85, 1.15), (0.94, 1.06)
 _BELLS, _BELL_DB, _BELL_WIDTH = 3, 12, (0.04, 0.2)
@@ -40,7 +40,7 @@ def equaliser(sound: Features, random: Random) -> Features:
     return np.asarray(sound + curve, np.float32)
 
 
-Perturbation = Callable[[Features, Random], Features]
+type Perturbation = Callable[[Features, Random], Features]
 PERTURBATIONS: tuple[Perturbation, ...] = masking, resize_crop, equaliser
 
 

@@ -17,7 +17,7 @@ MASKED_WEIGHTS = {None: 0.2, "strong-masking": 0.0}
 
 _FEWEST_TOKENS = 3
 
-Weights = NDArray[np.float32]
+type Weights = NDArray[np.float32]
 
 
 def inconsistency(label: str, hypotheses: Sequence[str]) -> float:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
