@@ -9,7 +9,7 @@ from helivox_cli.trainer_access import Tls
 from helivox_cli.vessel_access import Format, Server, connect, print_entries
 
 alerts = typer.Typer(
-    name="alerts", help="Acknowledge alerts, and edit their phrases.", no_args_is_help=True
+    name="alerts", description="Acknowledge alerts, and edit their phrases.", no_args_is_help=True
 )
 
 Text = Annotated[str, typer.Argument(metavar="PHRASE")]
@@ -46,9 +46,12 @@ def phrases(server: Server = None, tls: Tls = False) -> None:
 @alerts.command()
 def add_phrase(
     text: Text,
-    hold: Annotated[bool, typer.Option(help="Keep the audio around its alerts.")] = True,
+    hold: Annotated[bool, typer.Option(description="Keep the audio around its alerts.")] = True,
     everyday: Annotated[
-        bool, typer.Option("--everyday", help="An ordinary word, which counts only if called out.")
+        bool,
+        typer.Option(
+            "--everyday", description="An ordinary word, which counts only if called out."
+        ),
     ] = False,
     server: Server = None,
     tls: Tls = False,

@@ -15,16 +15,20 @@ from helivox_cli import options as opt
 from helivox_cli.trainer_access import Tls
 from helivox_cli.vessel_access import Server, connect
 
-channels = typer.Typer(name="channels", help="Set up the live channels.", no_args_is_help=True)
+channels = typer.Typer(
+    name="channels", description="Set up the live channels.", no_args_is_help=True
+)
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-Track = Annotated[int | None, typer.Option(metavar="N", help="Of the source, from 1.")]
+Track = Annotated[int | None, typer.Option(metavar="N", description="Of the source, from 1.")]
 Recording = Annotated[bool | None, typer.Option("--recording/--no-recording", show_default=False)]
 Captions = Annotated[bool | None, typer.Option("--captions/--no-captions", show_default=False)]
 Others = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Any key of channels.toml. With no value, its default."
+        "--set",
+        metavar="KEY=VALUE",
+        description="Any key of channels.toml. With no value, its default.",
     ),
 ]
 _FLAGS = {"depth": "depth_m", "o2": "o2_pct", "n2": "n2_pct", "saved": "condition"}
@@ -32,7 +36,7 @@ _FLAGS = {"depth": "depth_m", "o2": "o2_pct", "n2": "n2_pct", "saved": "conditio
 
 @channels.command("list")
 def list_channels(
-    as_json: Annotated[bool, typer.Option("--json", help="With every setting.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", description="With every setting.")] = False,
     server: Server = None,
     tls: Tls = False,
 ) -> None:
@@ -66,7 +70,7 @@ def add(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="SOURCE", help="An .sdp file, rtsp://…, alsa:CARD, grpc, or a recording."
+            metavar="SOURCE", description="An .sdp file, rtsp://…, alsa:CARD, grpc, or a recording."
         ),
     ],
     track: Track = None,
@@ -128,7 +132,7 @@ def remove(name: Name, server: Server = None, tls: Tls = False) -> None:
 @channels.command()
 def send(
     name: Name,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", description="- is standard input.")],
     server: Server = None,
     tls: Tls = False,
 ) -> None:
@@ -140,7 +144,7 @@ def send(
 @channels.command()
 def voice(
     name: Name,
-    raw: Annotated[bool, typer.Option("--raw", help="Without the correction.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", description="Without the correction.")] = False,
     server: Server = None,
     tls: Tls = False,
 ) -> None:

@@ -31,7 +31,7 @@ def unscramble(
     schedule: opt.Schedule = None,
     saved: opt.Name = None,
     adapter: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="A generator of your own.")
+        str | None, typer.Option(metavar="VERSION", description="A generator of your own.")
     ] = None,
 ) -> None:
     """Correct a recording of helium speech, for listening."""
@@ -58,12 +58,13 @@ def simulate(
     n2: opt.N2 = None,
     shift: opt.Shift = None,
     rate: Annotated[
-        int, typer.Option(metavar="HZ", min=8_000, max=192_000, help="The output's sample rate.")
+        int,
+        typer.Option(metavar="HZ", ge=8_000, le=192_000, description="The output's sample rate."),
     ] = 48_000,
     noise: Annotated[
-        float, typer.Option(metavar="DBFS", min=-200, max=0, help="The level of the hiss.")
+        float, typer.Option(metavar="DBFS", ge=-200, le=0, description="The level of the hiss.")
     ] = -55.0,
-    seed: Annotated[int, typer.Option(min=0, help="For the hiss.")] = 0,
+    seed: Annotated[int, typer.Option(ge=0, description="For the hiss.")] = 0,
 ) -> None:
     """Make simulated helium speech from speech in air."""
     from helivox import rewriting

@@ -22,20 +22,23 @@ _SIMILARITIES = {"cs": "CS", "jaccard": "Jaccard %", "semantic": "meaning %"}
 def evaluate(
     manifest: opt.Manifest,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print every figure and hypothesis as JSON.")
+        bool, typer.Option("--json", description="Print every figure and hypothesis as JSON.")
     ] = False,
     normalisation: Annotated[
-        str, typer.Option(metavar="NAME", help='numbers ("14" equals "fourteen") or paper.')
+        str, typer.Option(metavar="NAME", description='numbers ("14" equals "fourteen") or paper.')
     ] = "numbers",
     whole_clips: Annotated[
-        bool, typer.Option("--whole-clips", help="No speech detector and no guards, as in papers.")
+        bool,
+        typer.Option(
+            "--whole-clips", description="No speech detector and no guards, as in papers."
+        ),
     ] = False,
     similarity: Annotated[
-        bool, typer.Option("--similarity", help="Add the AMGAN paper's three scores.")
+        bool, typer.Option("--similarity", description="Add the AMGAN paper's three scores.")
     ] = False,
     heat_map: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Draw each row's keywords against the others'."),
+        typer.Option(metavar="FILE", description="Draw each row's keywords against the others'."),
     ] = None,
     encoding: opt.Encoding = None,
     depth: opt.Depth = None,

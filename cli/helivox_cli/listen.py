@@ -21,15 +21,16 @@ def listen(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="SOURCE", help="An .sdp file, rtsp://…, alsa:CARD, or a recording to replay."
+            metavar="SOURCE",
+            description="An .sdp file, rtsp://…, alsa:CARD, or a recording to replay.",
         ),
     ],
     output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="text or jsonl.")
+        str, typer.Option("--format", metavar="NAME", description="text or jsonl.")
     ] = "text",
     channels: opt.Channels = None,
     interface: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="This machine's, for multicast.")
+        str | None, typer.Option(metavar="ADDRESS", description="This machine's, for multicast.")
     ] = None,
     depth: opt.Depth = None,
     o2: opt.O2 = None,
@@ -43,7 +44,7 @@ def listen(
     model: opt.Model = None,
     engine: opt.Engine = None,
     local: Annotated[
-        bool, typer.Option("--local", help="Run the model here.", rich_help_panel="Where")
+        bool, typer.Option("--local", description="Run the model here.", rich_help_panel="Where")
     ] = False,
     server: Server = None,
     tls: opt.Tls = False,

@@ -22,23 +22,31 @@ from helivox_cli.vessel_access import (
     reader,
 )
 
-log = typer.Typer(name="log", help="Search, correct and export the log.", no_args_is_help=True)
+log = typer.Typer(
+    name="log", description="Search, correct and export the log.", no_args_is_help=True
+)
 
 
 @log.command()
 def search(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[WORDS]...", help="All must be there; those in quotes, together."),
+        typer.Argument(
+            metavar="[WORDS]...", description="All must be there; those in quotes, together."
+        ),
     ] = None,
     channels: Channels = None,
     kinds: Annotated[
         list[str] | None,
-        typer.Option("--kind", metavar="KIND", help="Such as caption or alert. May be repeated."),
+        typer.Option(
+            "--kind", metavar="KIND", description="Such as caption or alert. May be repeated."
+        ),
     ] = None,
     since: Since = None,
     until: Until = None,
-    last: Annotated[int, typer.Option(metavar="N", min=0, help="Only the latest so many.")] = 0,
+    last: Annotated[
+        int, typer.Option(metavar="N", ge=0, description="Only the latest so many.")
+    ] = 0,
     form: Format = "text",
     local: Local = False,
     server: Server = None,
@@ -63,8 +71,10 @@ def search(
 @log.command()
 def follow(
     channels: Channels = None,
-    after: Annotated[int | None, typer.Option(metavar="ID", help="Else from now on.")] = None,
-    interims: Annotated[bool, typer.Option("--interims", help="Guesses too.")] = False,
+    after: Annotated[
+        int | None, typer.Option(metavar="ID", description="Else from now on.")
+    ] = None,
+    interims: Annotated[bool, typer.Option("--interims", description="Guesses too.")] = False,
     form: Format = "text",
     server: Server = None,
     tls: Tls = False,
@@ -77,7 +87,7 @@ def follow(
 
 @log.command()
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", description="A new or empty folder.")],
     since: Since = None,
     until: Until = None,
     channels: Channels = None,
@@ -101,7 +111,7 @@ def export(
 @log.command()
 def clip(
     entry: EntryId,
-    output: Annotated[Path, typer.Argument(metavar="OUT", help="Such as clip.flac.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT", description="Such as clip.flac.")],
     local: Local = False,
     server: Server = None,
     tls: Tls = False,
@@ -118,7 +128,7 @@ def clip(
 @log.command()
 def correct(
     entry: EntryId,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="What was really said.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", description="What was really said.")],
     server: Server = None,
     tls: Tls = False,
 ) -> None:

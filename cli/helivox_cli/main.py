@@ -65,7 +65,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def helivox(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, typer.Option("--version", callback=_print_version, description="Print the version.")
     ] = False,
 ) -> None:
     """Clear audio and transcripts from saturation divers' helium speech."""

@@ -12,11 +12,15 @@ from helivox_cli.trainer_access import Local, Server, Tls, activity, connect, fo
 if TYPE_CHECKING:
     from helivox.condition import Condition
 
-jobs = typer.Typer(name="jobs", help="List, follow and cancel training jobs.", no_args_is_help=True)
-adapters = typer.Typer(
-    name="adapters", help="Promote, roll back and move adapters.", no_args_is_help=True
+jobs = typer.Typer(
+    name="jobs", description="List, follow and cancel training jobs.", no_args_is_help=True
 )
-conditions = typer.Typer(name="conditions", help="Save dives under a name.", no_args_is_help=True)
+adapters = typer.Typer(
+    name="adapters", description="Promote, roll back and move adapters.", no_args_is_help=True
+)
+conditions = typer.Typer(
+    name="conditions", description="Save dives under a name.", no_args_is_help=True
+)
 
 JobId = Annotated[str, typer.Argument(metavar="JOB")]
 Version = Annotated[str, typer.Argument(metavar="VERSION")]
@@ -60,7 +64,7 @@ def cancel(job: JobId, local: Local = False, server: Server = None, tls: Tls = F
 def report(
     job: JobId,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="report-JOB by default.")
+        Path | None, typer.Argument(metavar="[DIR]", description="report-JOB by default.")
     ] = None,
     local: Local = False,
     server: Server = None,
@@ -95,15 +99,15 @@ def promote(
     name: Annotated[
         str | None,
         typer.Option(
-            "--condition", metavar="NAME", help="Else one named by its language and depth."
+            "--condition", metavar="NAME", description="Else one named by its language and depth."
         ),
     ] = None,
     manifest: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Compare on these rows, not the held-back ones."),
+        typer.Option(metavar="FILE", description="Compare on these rows, not the held-back ones."),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if it is worse, or untested.")
+        bool, typer.Option("--force", description="Even if it is worse, or untested.")
     ] = False,
     encoding: opt.Encoding = None,
     depth: opt.Depth = None,

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 def _option(panel: str, flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+    return typer.Option(
+        flag, metavar=metavar, description=text, rich_help_panel=panel, show_default=False
+    )
 
 
 def _dive(flag: str, metavar: str, text: str) -> Any:
@@ -76,11 +78,15 @@ Adapter = Annotated[
 ]
 Channels = Annotated[
     list[int] | None,
-    typer.Option("--channel", metavar="N", help="Only this channel, from 1. May be repeated."),
+    typer.Option(
+        "--channel", metavar="N", description="Only this channel, from 1. May be repeated."
+    ),
 ]
-Manifest = Annotated[Path, typer.Argument(help="CSV, TSV or JSON Lines with audio and text.")]
+Manifest = Annotated[
+    Path, typer.Argument(description="CSV, TSV or JSON Lines with audio and text.")
+]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The text's encoding, if it is not UTF-8.")
+    str | None, typer.Option(metavar="NAME", description="The text's encoding, if it is not UTF-8.")
 ]
 Engine = Annotated[
     str | None,
@@ -90,11 +96,14 @@ Server = Annotated[
     str | None, _recognition("--server", "HOST:PORT", "Ask a running stack, not a local model.")
 ]
 Tls = Annotated[
-    bool, typer.Option("--tls", help="Use TLS to the server.", rich_help_panel="Recognition")
+    bool, typer.Option("--tls", description="Use TLS to the server.", rich_help_panel="Recognition")
 ]
-Input = Annotated[Path, typer.Argument(metavar="IN", help="A recording; - is standard input.")]
+Input = Annotated[
+    Path, typer.Argument(metavar="IN", description="A recording; - is standard input.")
+]
 Output = Annotated[
-    Path, typer.Argument(metavar="OUT", help="A .wav, .flac, .mp3, .m4a, .ogg or .opus file.")
+    Path,
+    typer.Argument(metavar="OUT", description="A .wav, .flac, .mp3, .m4a, .ogg or .opus file."),
 ]
 
 

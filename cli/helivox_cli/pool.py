@@ -12,7 +12,9 @@ from helivox_cli.trainer_access import Server, Tls, connect
 def pool(
     scale: Annotated[
         str | None,
-        typer.Option(metavar="N|auto", help="So many replicas, or as many as the backlog needs."),
+        typer.Option(
+            metavar="N|auto", description="So many replicas, or as many as the backlog needs."
+        ),
     ] = None,
     server: Server = None,
     tls: Tls = False,

@@ -23,22 +23,28 @@ _SERVICES = {
 
 Host = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Where to listen. Beyond loopback it needs an API key."),
+    typer.Option(
+        metavar="ADDRESS", description="Where to listen. Beyond loopback it needs an API key."
+    ),
 ]
 Channels = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="The live channels; channels.toml in the data folder."),
+    typer.Option(
+        metavar="FILE", description="The live channels; channels.toml in the data folder."
+    ),
 ]
 
 
 def up(
     data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the stack keeps all that it stores.")
+        Path | None,
+        typer.Option(metavar="DIR", description="Where the stack keeps all that it stores."),
     ] = None,
     model: opt.Model = None,
     engine: opt.Engine = None,
     demo: Annotated[
-        bool, typer.Option("--demo", help="Play a simulated dive, and open the console on it.")
+        bool,
+        typer.Option("--demo", description="Play a simulated dive, and open the console on it."),
     ] = False,
     host: Host = None,
     channels: Channels = None,

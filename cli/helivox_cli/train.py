@@ -15,22 +15,26 @@ if TYPE_CHECKING:
     from helivox.training import Job, JobSpec
     from helivox.training_client import TrainingClient
 
-Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
-Report = Annotated[Path | None, typer.Option(metavar="DIR", help="Save the report's files here.")]
+Json = Annotated[bool, typer.Option("--json", description="Print the report as JSON.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="DIR", description="Save the report's files here.")
+]
 
 
 def _recipe(flag: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="The recipe")
+    return typer.Option(flag, metavar=metavar, description=text, rich_help_panel="The recipe")
 
 
 def _unlabelled(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="For wmr2l")
+    return typer.Option(flag, metavar=metavar, description=text, rich_help_panel="For wmr2l")
 
 
 def train(
     manifest: Annotated[
         Path | None,
-        typer.Argument(help="CSV, TSV or JSON Lines with audio and text; for wmr2l, or a folder."),
+        typer.Argument(
+            description="CSV, TSV or JSON Lines with audio and text; for wmr2l, or a folder."
+        ),
     ] = None,
     recipe: Annotated[
         str,
@@ -79,7 +83,7 @@ def train(
     as_json: Json = False,
     report: Report = None,
     detach: Annotated[
-        bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
+        bool, typer.Option("--detach", description="Print the job's id, and do not wait.")
     ] = False,
     encoding: opt.Encoding = None,
     depth: opt.Depth = None,
@@ -154,7 +158,7 @@ def calibrate(
     name: Annotated[
         str | None,
         typer.Option(
-            "--condition", metavar="NAME", help="To save it as; else by language and depth."
+            "--condition", metavar="NAME", description="To save it as; else by language and depth."
         ),
     ] = None,
     as_json: Json = False,
@@ -193,10 +197,11 @@ def calibrate(
 
 def corpus(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="FOLDER...", help="Recordings, each beside its .txt.")
+        list[Path],
+        typer.Argument(metavar="FOLDER...", description="Recordings, each beside its .txt."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The manifest to write.")
+        Path, typer.Option("--output", "-o", metavar="FILE", description="The manifest to write.")
     ] = Path("manifest.csv"),
     encoding: opt.Encoding = None,
     depth: opt.Depth = None,

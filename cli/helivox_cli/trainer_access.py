@@ -22,16 +22,20 @@ _PANEL = "Where"
 Local = Annotated[
     bool,
     typer.Option(
-        "--local", help="Use the data folder itself, with no server.", rich_help_panel=_PANEL
+        "--local", description="Use the data folder itself, with no server.", rich_help_panel=_PANEL
     ),
 ]
 Server = Annotated[
     str | None,
     typer.Option(
-        metavar="HOST:PORT", help="The trainer; this machine's by default.", rich_help_panel=_PANEL
+        metavar="HOST:PORT",
+        description="The trainer; this machine's by default.",
+        rich_help_panel=_PANEL,
     ),
 ]
-Tls = Annotated[bool, typer.Option("--tls", help="Use TLS to the server.", rich_help_panel=_PANEL)]
+Tls = Annotated[
+    bool, typer.Option("--tls", description="Use TLS to the server.", rich_help_panel=_PANEL)
+]
 
 
 def check_one_place(local: bool, server: str | None) -> None:

@@ -12,10 +12,11 @@ from helivox_cli import options as opt
 
 def transcribe(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Recordings; - is standard input.")
+        list[Path],
+        typer.Argument(metavar="FILE...", description="Recordings; - is standard input."),
     ],
     output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="text, jsonl, srt or vtt.")
+        str, typer.Option("--format", metavar="NAME", description="text, jsonl, srt or vtt.")
     ] = "text",
     channels: opt.Channels = None,
     depth: opt.Depth = None,

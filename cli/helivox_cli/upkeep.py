@@ -28,7 +28,7 @@ def doctor() -> None:
 def fetch(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help="The configured one by default."),
+        typer.Argument(metavar="[MODEL]...", description="The configured one by default."),
     ] = None,
     engine: opt.Engine = None,
 ) -> None:
@@ -45,7 +45,7 @@ def fetch(
 
 def backup(
     output: Annotated[
-        Path, typer.Argument(metavar="OUT", help="A .tar file; - is standard output.")
+        Path, typer.Argument(metavar="OUT", description="A .tar file; - is standard output.")
     ],
 ) -> None:
     """Save the log, the audio and the store. The services may be running."""
@@ -70,9 +70,11 @@ def backup(
 
 
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A backup; - is standard input.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="IN", description="A backup; - is standard input.")
+    ],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Move what is here aside. Nothing is deleted.")
+        bool, typer.Option("--replace", description="Move what is here aside. Nothing is deleted.")
     ] = False,
 ) -> None:
     """Put a backup's log, audio and store in place. Stop the services first."""

@@ -24,18 +24,20 @@ Server = Annotated[
     str | None,
     typer.Option(
         metavar="HOST:PORT",
-        help="The front end; this machine's by default.",
+        description="The front end; this machine's by default.",
         rich_help_panel="Where",
     ),
 ]
-Format = Annotated[str, typer.Option("--format", metavar="NAME", help="text, jsonl or csv.")]
-EntryId = Annotated[int, typer.Argument(metavar="ID", help="The entry's number in the log.")]
+Format = Annotated[str, typer.Option("--format", metavar="NAME", description="text, jsonl or csv.")]
+EntryId = Annotated[int, typer.Argument(metavar="ID", description="The entry's number in the log.")]
 Channels = Annotated[
-    list[str] | None, typer.Option("--channel", metavar="NAME", help="May be repeated.")
+    list[str] | None, typer.Option("--channel", metavar="NAME", description="May be repeated.")
 ]
 _TIME = "2027-03-01T14:30 is UTC; 90s, 30m, 2h and 7d are that long ago."
-Since = Annotated[str | None, typer.Option(metavar="TIME", help=_TIME)]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="A date alone means its end.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", description=_TIME)]
+Until = Annotated[
+    str | None, typer.Option(metavar="TIME", description="A date alone means its end.")
+]
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 

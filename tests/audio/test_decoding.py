@@ -1,10 +1,11 @@
+import os
 import struct
 
 import numpy as np
 import pytest
 import soundfile
 
-from helivox.audio.decoding import RawFormat, open_audio, read_audio
+from helivox.audio.decoding import RawFormat, estimate_duration, open_audio, read_audio
 from helivox.errors import BadInput, DamagedAudio
 from tests.support import RATE, noise, sample, save
 
@@ -117,6 +118,17 @@ def test_a_stale_data_length_alone_is_ignored_and_real_metadata_is_not_audio(fil
     assert read_audio(data)[0].shape == stereo.shape
     struct.pack_into("<I", data, 40, 4096)
     assert read_audio(data)[0].shape[1] >= stereo.shape[1]
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.opus", "a.mka"])
+def test_tags_that_are_not_utf_8_change_nothing(files, ffmpeg, tmp_path, name):
+    plain, tagged, title = tmp_path / name, tmp_path / f"tagged-{name}", "潜水员".encode("gbk")
+    tags = [x for on in ("", ":s") for x in (f"-metadata{on}", os.fsdecode(b"title=" + title))]
+    for path, flags in (plain, []), (tagged, tags):
+        ffmpeg("-i", files / "original.wav", *flags, path)
+    assert title in tagged.read_bytes()
+    np.testing.assert_array_equal(read_audio(tagged)[0], read_audio(plain)[0])
+    assert estimate_duration(tagged) == pytest.approx(6, abs=0.1)
 
 
 def test_joined_and_padded_mp3s_are_whole(files):

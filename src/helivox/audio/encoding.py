@@ -46,9 +46,9 @@ class Encoder:
         track = self._container.add_stream(codec, fixed_rate or rate, layout=self._layout)
         assert isinstance(track, av.AudioStream)
         if fixed_rate:
-            track.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
+            track.cctx.bit_rate = _LOSSY_BITS_PER_CHANNEL * channels
         if exact:
-            track.format = "s32"
+            track.cctx.format = "s32"
         self._track = track
 
     def write(self, block: Samples) -> None:

@@ -71,7 +71,7 @@ def through_codec(
     with av.open(file, "w", container_name) as container:
         track = container.add_stream(codec, codec_rate, quickly, layout="mono")
         assert isinstance(track, av.AudioStream)
-        track.bit_rate = int(random.integers(fewest // 8000, most // 8000 + 1)) * 8000
+        track.cctx.bit_rate = int(random.integers(fewest // 8000, most // 8000 + 1)) * 8000
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate, frame.pts = codec_rate, 0
         container.mux(track.encode(frame) + track.encode(None))
