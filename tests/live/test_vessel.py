@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import queue
 import socket
 import threading
 import time
@@ -328,6 +329,19 @@ def test_a_change_of_the_shift_makes_no_click(old, new):
     bends = np.abs(np.diff(np.concatenate([before, corrector.push(second)]), 2))
     steady = max(bends[RATE // 4 : len(before) - 2].max(), bends[-RATE // 4 :].max())
     assert bends[len(before) - 2 : -RATE // 4].max() < 1.5 * steady
+
+
+def test_a_listener_gets_what_was_said_and_then_learns_that_the_channel_has_closed(ship):
+    ship.add(captions=False)
+    voice = ship.vessel.line(A).voice
+    with voice.listening(raw=True) as early:
+        ship.say(noise(0.1))
+        ship.vessel.line(A).close()
+        assert early.get_nowait().samples.size == RATE // 10
+        with voice.listening(raw=True) as late:
+            for blocks in early, late:
+                with pytest.raises(queue.ShutDown):
+                    blocks.get_nowait()
 
 
 def test_the_voice_is_clear_breathing_is_audible_and_a_slow_listener_stalls_nothing(ship, pipeline):
