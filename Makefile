@@ -12,8 +12,10 @@ install: .venv/installed
 	cd / && $(PYTHON) "$(CURDIR)/scripts/make_venv.py"
 	touch $@
 
+# Compiled now, since a Ray node dies if its agent takes 15 s to load, as it may from source.
 .venv/installed: .venv/made pyproject.toml constraints.txt
-	$(BIN)/uv pip install --python .venv --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --python .venv --quiet --compile-bytecode --constraint constraints.txt \
+		--editable '.[dev]'
 	touch $@
 
 run: install  ## Start the stack, with a simulated dive playing in the console.

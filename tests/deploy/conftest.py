@@ -42,11 +42,14 @@ def cluster(root, engine, tmp_path_factory):
         worker = kubelet.add("ray-worker", (group := ray["workerGroupSpecs"][0])["template"])
         token = {"RAY_AUTH_MODE": ray["authOptions"]["mode"], "RAY_AUTH_TOKEN": secrets.token_hex()}
         kubelet.start(head, **token, **ray_start(ray["headGroupSpec"]))
-        for pod in pods:
-            kubelet.start(pod)
         kubelet.wait_for(head, 8265)
         kubelet.start(worker, **token, **ray_start(group, head.address))
-        kubelet.wait_for(head, 52365)
+        for node in head, worker:
+            kubelet.wait_for(node, 52365)
+        # Only now, since a node that must share two cores with all of these may miss Ray's fixed
+        # 15 s for its agent. Kubernetes would give it the cores that it requests.
+        for pod in pods:
+            kubelet.start(pod)
 
         def submit():
             request = urllib.request.Request(
