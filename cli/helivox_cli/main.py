@@ -90,4 +90,5 @@ def main() -> None:
         logging.shutdown()
         sys.stderr.flush()
         os._exit(status)
-    gc.freeze()  # or Python would search all that was imported for garbage as it ends
+    if "triton" not in sys.modules:  # PyTorch's compiler, which would then report itself as leaked
+        gc.freeze()  # or Python would search all that was imported for garbage as it ends

@@ -12,15 +12,28 @@ import pytest
 from helivox import samples
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import resample
+from helivox.recognition.engines import ENGINES, prepare_model
 from tests.programs import wait_until
-from tests.support import DIVE, HELIVOX, RATE, cer, environment, helivox, sample, sample_path, save
+from tests.support import (
+    DIVE,
+    HELIVOX,
+    MODEL,
+    RATE,
+    cer,
+    environment,
+    helivox,
+    sample,
+    sample_path,
+    save,
+)
 
 DIVE_200M = sample_path("dive-200m")
 
 
-def test_transcribe_prints_the_text_and_nothing_else():
-    helivox("transcribe", DIVE_200M, "--depth", 200)  # The first use says that it prepares.
-    done = helivox("transcribe", DIVE_200M, "--depth", 200)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_transcribe_prints_the_text_and_nothing_else(engine):
+    prepare_model(MODEL, engine)  # which the first use would mention
+    done = helivox("transcribe", DIVE_200M, "--depth", 200, "--engine", engine)
     assert (done.returncode, done.stderr) == (0, "")
     assert cer(DIVE, done.stdout) < 5
     assert len(done.stdout.splitlines()) == 3
