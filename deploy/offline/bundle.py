@@ -54,7 +54,10 @@ def choose_wheels(variant: str) -> list[PackageWheel]:
 
 
 def add_wheels(folder: Path, variant: str) -> None:
-    subprocess.run([find_uv_bin(), "build", "--quiet", "--wheel", "-o", folder, ROOT], check=True)
+    subprocess.run(
+        [find_uv_bin(), "build", "--quiet", "--wheel", "--no-create-gitignore", "-o", folder, ROOT],
+        check=True,
+    )
     for wheel in choose_wheels(variant):
         _download(str(wheel.url), folder / wheel.filename, wheel.hashes["sha256"])
 
