@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 import pytest
+from prometheus_client import REGISTRY
 
 from helivox.cluster import consumer, protocol
 from helivox.cluster.consumer import WorkQueue
@@ -215,6 +216,28 @@ def test_a_pool_with_no_replica_leaves_the_work_to_another(redis_server, front_e
         assert first.result(60).text == "first"
         assert [front_end.submit(utterance(n)).result(60).text for n in "abcdef"] == list("abcdef")
     assert (len(failing.seen), starting.seen) == (1, [])
+
+
+def test_an_answer_that_its_front_end_takes_at_once_counts_as_answered(
+    front_end, start_pool, redis_server, monkeypatch
+):
+    """The front end gives its lease up before the pool has heard that the answer was sent."""
+
+    async def slowly(queue, work, answer):
+        await finish(queue, work, answer)
+        await asyncio.sleep(0.5)
+
+    def counts():
+        name = "helivox_asr_utterances_total"
+        outcomes = ({"outcome": outcome} for outcome in ("answered", "withdrawn"))
+        return np.array([REGISTRY.get_sample_value(name, labels) or 0 for labels in outcomes])
+
+    finish, before = WorkQueue.finish, counts()
+    monkeypatch.setattr(WorkQueue, "finish", slowly)
+    start_pool()
+    assert front_end.submit(utterance("a")).result().text == "a"
+    wait_until(lambda: (counts() - before).any())
+    assert list(counts() - before) == [1, 0]
 
 
 def test_hundreds_of_answers_may_be_sent_at_once(redis_server):

@@ -84,7 +84,8 @@ class Dispatch:
             await asyncio.wait(tasks)
 
     async def _start(self, works: list[Work]) -> list[asyncio.Task[None]]:
-        unwanted = await self._drop_unwanted(works)
+        for work in (unwanted := await self._queue.hold(works)):
+            await self._withdraw(work)
         started = {
             work: self._tasks.create_task(self._answer(work), name=work.ticket)
             for work in works
@@ -95,9 +96,10 @@ class Dispatch:
             task.add_done_callback(partial(self._forget, work))
         return list(started.values())
 
-    def _forget(self, work: Work, _: asyncio.Task[None]) -> None:
-        del self._running[work]
-        self._finished.set()
+    def _forget(self, work: Work, task: asyncio.Task[None] | None) -> None:
+        if self._running.get(work) is task:
+            del self._running[work]
+            self._finished.set()
 
     async def _answer(self, work: Work) -> None:
         logs.begin_request(logs.request_of(work.ticket))
@@ -109,6 +111,8 @@ class Dispatch:
             else:
                 with metrics.ANSWER_SECONDS.time():
                     answer = await self._replicas.recognise(request := work.request())
+            # A front end that has its answer gives up the lease, which is no withdrawal.
+            self._forget(work, asyncio.current_task())
             await self._queue.finish(work, answer)
         except Exception:
             # Not acknowledged and no longer held, so it will be taken again.
@@ -118,17 +122,15 @@ class Dispatch:
             _account(work, request, answer, began)
 
     async def _hold(self) -> None:
-        await self._drop_unwanted(list(self._running))
+        for work in await self._queue.hold(list(self._running)):
+            if task := self._running.get(work):  # or it has been answered meanwhile
+                task.cancel()
+                await self._withdraw(work)
         await asyncio.sleep(_UPKEEP_S)
 
-    async def _drop_unwanted(self, works: list[Work]) -> list[Work]:
-        unwanted = await self._queue.hold(works)
-        for work in unwanted:
-            if task := self._running.get(work):
-                task.cancel()
-            await self._queue.finish(work, None)
-            metrics.UTTERANCES.labels("withdrawn").inc()
-        return unwanted
+    async def _withdraw(self, work: Work) -> None:
+        await self._queue.finish(work, None)
+        metrics.UTTERANCES.labels("withdrawn").inc()
 
     async def _announce(self) -> None:
         for stream in STREAMS:
