@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import math
 import queue
 import socket
 import threading
@@ -154,6 +155,33 @@ def test_while_the_pool_is_down_all_else_goes_on_and_captions_are_filled_in(ship
     assert [gap.topic for gap in ship.entries(Kind.GAP)] == ["not running"]
     ship.start()
     assert not ship.vessel._scribe.oldest()
+
+
+def test_a_restarts_gap_lasts_from_the_last_audio_heard_to_the_first(ship, monkeypatch):
+    def slowly(work):
+        def delayed(*arguments):
+            time.sleep(0.1)
+            deaf_at.append(time.time())
+            time.sleep(0.1)
+            return work(*arguments)
+
+        return delayed
+
+    deaf_at = []
+    ship.add(captions=False)
+    monkeypatch.setattr(scribe.Scribe, "close", slowly(scribe.Scribe.close))
+    monkeypatch.setattr(vessel, "Alerts", slowly(vessel.Alerts))
+    ship.start()
+    time.sleep(1.1)  # as a source may take to connect
+    ship.say(noise(0.1))
+    ship.vessel.line(A).gaps.log(math.inf)
+    down, silent = ship.entries(Kind.GAP)
+    assert (down.topic, silent.topic, silent.duration > 1) == ("not running", "no audio", True)
+    closing_at, starting_at = deaf_at
+    back_at = down.time.timestamp() + down.duration
+    assert (
+        down.time.timestamp() < closing_at < starting_at < silent.time.timestamp() < back_at + 0.01
+    )
 
 
 def test_under_overload_channels_take_turns_guesses_stop_and_old_speech_goes_behind(

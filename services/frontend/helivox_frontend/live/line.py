@@ -7,7 +7,7 @@ from copy import replace
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
-from helivox.feeds.timeline import Block
+from helivox.feeds.timeline import STALL, Block
 from helivox.live.channel import Channel, ChannelStatus
 from helivox_frontend.live.gaps import NO_AUDIO, NOT_CAPTIONED, Gaps
 from helivox_frontend.live.hearing import Hearing
@@ -25,14 +25,21 @@ _HEAR_EVERY: Seconds = 0.096  # three steps of the detector
 
 class Line:
     def __init__(
-        self, channel: Channel, records: Records, scribe: Scribe, has_room: Callable[[], bool]
+        self,
+        channel: Channel,
+        records: Records,
+        scribe: Scribe,
+        has_room: Callable[[], bool],
+        resumes: bool,
     ) -> None:
+        """If it `resumes` after a restart, the wait for its first audio is a gap."""
         self._clock, self._lock = records.logbook.clock, threading.Lock()
         self.channel = channel
         self._current = channel  # with what telemetry has said
         self._measured: dict[str, float] = {}
         self._heard_at = self._measured_at = self._clock.now()
         self._end: Seconds | None = None
+        self._resumes = resumes
         self._problem: str | None = None
         self._misread: str | None = None
         self._lost, self._skipped_lines = 0.0, 0
@@ -69,6 +76,8 @@ class Line:
         block = replace(tracks, samples=samples, start=self._clock.of(tracks.start))
         if self._end is not None and block.start > self._end + 0.01:
             self._lose(self._end, block.start)
+        if self._end is None and self._resumes and block.start > self._heard_at + STALL:
+            self._lose(self._heard_at, block.start)
         if block.lost:
             self._lose(block.start, block.start + block.lost)
         self._end, self._heard_at, self._problem = block.end, self._clock.now(), None

@@ -44,7 +44,7 @@ class Vessel:
         self.records, self._logbook, self._clock = records, records.logbook, records.logbook.clock
         self._registry = registry = Registry(settings.store)
         self.roster = Roster(self._logbook, registry, self._rearrange)
-        self._log_downtime()
+        self._interrupted = set(self.roster.channels)
         self._bad_file = self._declare(settings)
         keep, reserve = settings.keep_hours * 3600, settings.disk_reserve_mb * 2**20
         self._retention = Retention(records.archive, self._logbook, records.holds, keep, reserve)
@@ -58,6 +58,9 @@ class Vessel:
         self._wiring, self._lock, self._closed = Wiring(), threading.RLock(), threading.Event()
         self._started = self._alive = self._clock.now()
         self._rearrange(self.roster.channels, {})
+        if self._interrupted:  # only now, since all of the above may take seconds
+            self._log_downtime()
+            self._interrupted.clear()
         self._watch = threading.Thread(target=self._keep_watch, name="watch", daemon=True)
         self._watch.start()
         threading.Thread(target=self._follow_voices, name="voices", daemon=True).start()
@@ -99,11 +102,12 @@ class Vessel:
         """What has no caption yet gets one after the next start."""
         self._closed.set()
         self._watch.join()
+        stopped = self._clock.now()
         self._rearrange({}, {})
         self._scribe.close(_DRAIN)
         if self._webhook:
             self._webhook.close()
-        self._logbook.keep("alive", self._clock.now())
+        self._logbook.keep("alive", stopped)
 
     def _declare(self, settings: Settings) -> str | None:
         """A file that someone has broken must not stop a vessel that was running."""
@@ -119,11 +123,10 @@ class Vessel:
         return None
 
     def _log_downtime(self) -> None:
-        if self.roster.channels:
-            gap = self._logbook.entry(Kind.GAP, "", self._logbook.last_alive, topic="not running")
-            duration = max((self._clock.utc(self._clock.now()) - gap.time).total_seconds(), 0)
-            text = f"Helivox was not running for about {duration:.0f} s"
-            self._logbook.put(replace(gap, text=text, duration=duration))
+        gap = self._logbook.entry(Kind.GAP, "", self._logbook.last_alive, topic="not running")
+        duration = max((self._clock.utc(self._clock.now()) - gap.time).total_seconds(), 0)
+        text = f"Helivox was not running for about {duration:.0f} s"
+        self._logbook.put(replace(gap, text=text, duration=duration))
 
     def _rearrange(self, channels: Channels, by_hand: ByHand) -> None:
         with self._lock:
@@ -134,7 +137,11 @@ class Vessel:
                     lines[name].configure(channel, by_hand.get(name, set()))
                 else:
                     lines[name] = Line(
-                        channel, self.records, self._scribe, lambda: self._retention.has_room
+                        channel,
+                        self.records,
+                        self._scribe,
+                        lambda: self._retention.has_room,
+                        resumes=name in self._interrupted,
                     )
             self._wiring.connect(list(lines.values()))
             self._lines = lines
