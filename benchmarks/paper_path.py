@@ -10,10 +10,15 @@ import os
 import sys
 import time
 
+import av
 from faster_whisper import BatchedInferencePipeline, WhisperModel, decode_audio
 
 
 def main(folder: str, language: str, way: str, *jobs: str) -> None:
+    # decode_audio is part of the path that is timed, and passes an option that av 19 lacks.
+    av_open = av.open
+    av.open = lambda file, mode, metadata_errors: av_open(file, mode)
+
     model = WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=os.process_cpu_count())
     recogniser = BatchedInferencePipeline(model) if way == "batched" else model
 
