@@ -18,3 +18,9 @@ def test_the_whole_stack_runs_with_only_loopback_and_tries_nothing_else(root, en
         attempt = "import socket; socket.socket().connect_ex(('192.0.2.1', 9))"
         subprocess.run(network.command(sys.executable, "-c", attempt), check=True)
         assert network.attempts_to_leave() > 0
+
+
+def test_transformers_may_fetch_no_kernels_whatever_the_environment_says():
+    code = "import helivox, transformers.integrations.hub_kernels as k; print(k._kernels_enabled())"
+    settings = environment() | {"USE_HUB_KERNELS": "YES"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=settings).strip() == b"False"
