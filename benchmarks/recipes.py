@@ -35,7 +35,8 @@ def run_fold(store: Path, quick: bool, task: Task) -> TaskResult:
         RECIPES["prl-das"] = replace(
             RECIPES["prl-das"], gradient_checkpointing=False, paper_protocol=False
         )
-    run(Jobs(store), task)
+    with task.folder.workspace() as workspace:
+        run(Jobs(store), task, workspace)
     return storage.load(task.result, TaskResult)
 
 

@@ -132,6 +132,14 @@ def test_a_checkpoint_reaches_the_next_worker(in_s3):
         assert [file.read_text() for file in folder.glob("run/*")] == ["checkpoint"]
 
 
+def test_a_fetched_file_outlasts_the_work_in_its_folder(store):
+    """A job is done, and its report is asked for, while the worker still clears up."""
+    with (store / "task").workspace("log"):
+        (store / "task/report").write(b"done")
+        report = (store / "task/report").local()
+    assert report.read_bytes() == b"done"
+
+
 def test_a_bucket_that_cannot_be_used_says_why_and_shows_no_secret(in_s3, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-s3cret")
     with pytest.raises(Unavailable, match=r"s3://dives.*403") as raised:

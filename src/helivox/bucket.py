@@ -153,19 +153,21 @@ class InBucket(Place):
 
     @contextmanager
     def workspace(self, *kept: str) -> Iterator[Path]:
-        self.path.mkdir(parents=True, exist_ok=True)
+        # Apart from the copies that `local` hands out, since this is deleted in the end.
+        work = replace(self, path=self.path / ".work")
+        work.path.mkdir(parents=True, exist_ok=True)
         for name in self.files():
             if any(map(PurePosixPath(name).match, kept)):
-                (self / name)._fetch()
+                (work / name)._fetch()
         done = threading.Event()
-        uploader = threading.Thread(target=self._keep_uploading, args=[kept, done], name="upload")
+        uploader = threading.Thread(target=work._keep_uploading, args=[kept, done], name="upload")
         uploader.start()
         try:
-            yield self.path
+            yield work.path
         finally:
             done.set()
             uploader.join()
-            shutil.rmtree(self.path, ignore_errors=True)
+            shutil.rmtree(work.path, ignore_errors=True)
 
     def _keep_uploading(self, patterns: tuple[str, ...], done: threading.Event) -> None:
         sent: dict[Path, int] = {}

@@ -66,7 +66,7 @@ class Place(ABC):
 
     @abstractmethod
     def workspace(self, *kept: str) -> AbstractContextManager[Path]:
-        """This folder, to work in. The files that match `kept` outlast this machine."""
+        """A folder to work in. The files that match `kept` outlast this machine, in this one."""
 
     def contents(self) -> dict[str, bytes]:
         """Of the small files in this folder, by name."""

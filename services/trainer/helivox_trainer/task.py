@@ -1,4 +1,4 @@
-"""The program that does one task: task.py STORE JOB/TASK."""
+"""The program that does one task: task.py STORE JOB/TASK WORKSPACE."""
 
 import os
 import sys
@@ -16,9 +16,9 @@ from helivox_trainer.recipes import recipe_for
 from helivox_trainer.results import TaskResult
 
 
-def run(jobs: Jobs, task: Task) -> None:
+def run(jobs: Jobs, task: Task, workspace: Path) -> None:
     # A worker that has lost its claim may not have noticed yet.
-    with FileLock(task.folder.path / "lock"):
+    with FileLock(workspace / "lock"):
         if task.result.exists():
             return
         if task.name == REPORT:
@@ -26,7 +26,7 @@ def run(jobs: Jobs, task: Task) -> None:
 
             task.result.save(write_report(jobs, task))
         else:
-            task.result.save(_learn(jobs, task, (task.folder / SCRATCH).path))
+            task.result.save(_learn(jobs, task, workspace / SCRATCH))
 
 
 def _learn(jobs: Jobs, task: Task, scratch: Path) -> TaskResult:
@@ -52,7 +52,7 @@ if __name__ == "__main__":
         with reporting_failure():
             _give_way(Settings.load().training_nice)
             store = Jobs(sys.argv[1])
-            run(store, store.task(*sys.argv[2].split("/")))
+            run(store, store.task(*sys.argv[2].split("/")), Path(sys.argv[3]))
     except Unavailable as error:
         print(error, file=sys.stderr)
         sys.exit(os.EX_TEMPFAIL)

@@ -55,7 +55,7 @@ def _run(task: Task, jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> Non
         with task.folder.workspace(
             _LOG, f"{SCRATCH}/*/checkpoint.pt", f"{SCRATCH}/*.jsonl"
         ) as folder:
-            cause = _attempt(task, jobs, folder / _LOG, is_wanted)
+            cause = _attempt(task, jobs, folder, is_wanted)
     finally:
         task.heartbeat.delete()
     if task.result.exists():
@@ -68,12 +68,13 @@ def _run(task: Task, jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> Non
         (task.folder / SCRATCH / MERGED).delete()
 
 
-def _attempt(task: Task, jobs: Jobs, output: Path, is_wanted: Callable[[], bool]) -> str | None:
+def _attempt(task: Task, jobs: Jobs, workspace: Path, is_wanted: Callable[[], bool]) -> str | None:
     """Why it failed, if it did."""
-    command = [sys.executable, "-P", "-m", "helivox_trainer.task", str(jobs.store), task.key]
+    arguments = str(jobs.store), task.key, str(workspace)
+    command = [sys.executable, "-P", "-m", "helivox_trainer.task", *arguments]
     env = KEEP_FREED_MEMORY | dict(os.environ)
     for _ in range(MAX_DEATHS):
-        child, status = Child(task.key, command, output, env), None
+        child, status = Child(task.key, command, workspace / _LOG, env), None
         try:
             while status is None:
                 if not is_wanted():
