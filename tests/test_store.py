@@ -1,6 +1,7 @@
 """One contract for a store on disk and one in a real S3 server."""
 
 import os
+import threading
 import time
 import urllib.request
 import uuid
@@ -138,6 +139,24 @@ def test_a_fetched_file_outlasts_the_work_in_its_folder(store):
         (store / "task/report").write(b"done")
         report = (store / "task/report").local()
     assert report.read_bytes() == b"done"
+
+
+def test_a_worker_that_lost_its_task_deletes_nothing_of_its_neighbours(in_s3):
+    task, written, left = open_store(in_s3) / "task", threading.Event(), threading.Event()
+
+    def take_over():
+        with task.workspace() as folder:
+            (folder / "work").write_text("new")
+            written.set()
+            left.wait()
+            return (folder / "work").read_text()
+
+    with ThreadPoolExecutor() as threads:
+        with task.workspace():
+            neighbour = threads.submit(take_over)
+            written.wait(1)
+        left.set()
+    assert neighbour.result() == "new"
 
 
 def test_a_bucket_that_cannot_be_used_says_why_and_shows_no_secret(in_s3, monkeypatch):

@@ -15,6 +15,7 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Self
 
+from filelock import FileLock
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
@@ -155,19 +156,22 @@ class InBucket(Place):
     def workspace(self, *kept: str) -> Iterator[Path]:
         # Apart from the copies that `local` hands out, since this is deleted in the end.
         work = replace(self, path=self.path / ".work")
-        work.path.mkdir(parents=True, exist_ok=True)
-        for name in self.files():
-            if any(map(PurePosixPath(name).match, kept)):
-                (work / name)._fetch()
-        done = threading.Event()
-        uploader = threading.Thread(target=work._keep_uploading, args=[kept, done], name="upload")
-        uploader.start()
-        try:
-            yield work.path
-        finally:
-            done.set()
-            uploader.join()
-            shutil.rmtree(work.path, ignore_errors=True)
+        with FileLock(f"{work.path}.lock"):  # a worker that lost its claim may still clear up
+            work.path.mkdir(parents=True, exist_ok=True)
+            for name in self.files():
+                if any(map(PurePosixPath(name).match, kept)):
+                    (work / name)._fetch()
+            done = threading.Event()
+            uploader = threading.Thread(
+                target=work._keep_uploading, args=[kept, done], name="upload"
+            )
+            uploader.start()
+            try:
+                yield work.path
+            finally:
+                done.set()
+                uploader.join()
+                shutil.rmtree(work.path, ignore_errors=True)
 
     def _keep_uploading(self, patterns: tuple[str, ...], done: threading.Event) -> None:
         sent: dict[Path, int] = {}
