@@ -23,7 +23,7 @@ run: install  ## Start the stack, with a simulated dive playing in the console.
 
 test: install
 	OMP_WAIT_POLICY=passive OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+		$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # These two install nothing. They need only torch, transformers, peft, NumPy and, to test, pytest.
 BARE := PYTHONPATH=src OPENBLAS_NUM_THREADS=4 $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))

@@ -15,6 +15,16 @@ from tests.programs import FFMPEG, wait_until
 from tests.support import MODEL, free_port, lacking
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file runs on one worker. So does all of stack/, and first, since it takes the longest."""
+    shared_stack = Path(__file__).with_name("stack")
+    for item in items:
+        group = shared_stack if item.path.parent == shared_stack else item.path
+        item.add_marker(pytest.mark.xdist_group(f"{group.parent.name}.{group.stem}"))
+    items.sort(key=lambda item: item.path.parent != shared_stack)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The corpus and the format collection, which are not part of the repository."""

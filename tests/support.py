@@ -20,6 +20,7 @@ import soundfile
 from helivox import samples
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import SPEECH_RATE, resample
+from helivox.live.entries import SPEECH, Query
 from helivox.manifest import read_manifest
 from helivox.recognition.contract import Request
 from helivox.scoring.error_rates import score
@@ -91,6 +92,10 @@ def notices(events):
 
 def text_of(events):
     return " ".join(segment.text for segment in segments(events))
+
+
+def said(client, *channels):
+    return list(client.search(Query(channels=channels, kinds=SPEECH)))
 
 
 def cer(reference, hypothesis):

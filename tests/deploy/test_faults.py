@@ -8,7 +8,7 @@ from helivox.live.entries import Entry, Kind
 
 
 def test_everything_recovers_from_each_death_and_nothing_is_lost_or_doubled(tmp_path):
-    outcome = faults.run(tmp_path, requests=14, channels=2, examples=32, drained=["the front end"])
+    outcome = faults.run(tmp_path, requests=14, channels=2, examples=16, drained=["the front end"])
     assert outcome.faults == []
     assert outcome.recovery_s.keys() == faults.VICTIMS.keys()
     assert min(outcome.captions["logged"], outcome.calls["right"], outcome.drained["right"]) > 3

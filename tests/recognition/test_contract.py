@@ -2,6 +2,7 @@
 
 import itertools
 from copy import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -34,11 +35,19 @@ def whisper(engine):
     return Whisper(engine)
 
 
+@cache
+def encoded_once(engine):
+    return Whisper(engine).encode([request().samples])
+
+
 class Wrapped:
-    """The real engine, but for its decoder."""
+    """The real engine, but for its decoder. What it is asked to encode is always `request()`."""
 
     def __init__(self, engine, generate):
         self._engine, self.generate = engine, generate
+
+    def encode(self, *_):
+        return encoded_once(self._engine)
 
     def __getattr__(self, name):
         return getattr(self._engine, name)

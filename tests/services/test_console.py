@@ -48,7 +48,8 @@ def visit(up, browser):
     pages, faults = [], []
 
     def open_page(key="k1", view="live", **options):
-        pages.append(page := browser.new_page(**options))
+        # With no GPU, drawing an alert's pulse would slow all else.
+        pages.append(page := browser.new_page(reduced_motion="reduce", **options))
         page.set_default_timeout(120_000)
         page.on("pageerror", faults.append)
         page.on(
@@ -179,7 +180,7 @@ def test_an_incident_is_held_and_exported(visit, vessel):
         assert sum(name.endswith("_raw.flac") for name in export.namelist()) >= 3
 
 
-def test_corrections_are_kept_as_text_and_become_a_job(visit, up):
+def test_corrections_are_kept_as_text(visit):
     live, page = visit(), visit(view="log")
     expect(strip(live).locator(".captions")).to_contain_text("hot water")
     page.get_by_label("Channel").select_option(DIVER)
@@ -198,27 +199,6 @@ def test_corrections_are_kept_as_text_and_become_a_job(visit, up):
     for one, lines in (page, ".entries"), (live, ".strips"):
         expect(one.locator(lines)).to_contain_text(MARKUP)
         assert one.locator("main img").count() == 0
-    live.close()
-
-    press(page, "Make a corpus of the corrections")
-    corpus = re.search("[0-9a-f]{16}", page.locator("dialog > p").inner_text())[0]
-    press(page, "Close")
-    page.keyboard.press("4")
-    page.get_by_label("Examples, at most").fill("8")
-    press(page, "Start a job")
-    expect(page.get_by_role("row").filter(has_text=corpus)).to_be_visible()
-    with page.expect_popup(timeout=500_000) as report:
-        page.get_by_role("link", name="Report").click(timeout=500_000)
-    expect(report.value.locator("h1")).to_contain_text("tuned on openai/whisper-tiny")
-    press(page, "Promote")
-    page.get_by_label("Even if it is worse").check()
-    press(page.get_by_role("dialog"), "Promote")
-    press(page, "Roll back")
-    with TrainingClient(up.trainer, "k1") as trainer:
-        assert trainer.conditions()[0].adapter == trainer.jobs()[0].adapter
-        press(page.get_by_role("dialog"), "Roll back")
-        expect(page.locator(".home")).to_have_count(0)
-        assert trainer.conditions()[0].adapter is None
 
 
 def test_settings_are_edited_and_a_real_channel_ends_the_demo(visit, vessel, up):
@@ -257,6 +237,30 @@ def test_settings_are_edited_and_a_real_channel_ends_the_demo(visit, vessel, up)
     assert vessel.phrases()[-1].text == "lost the crane"
     press(page.get_by_role("dialog"), "Remove")
     expect(page.get_by_text("lost the crane")).to_have_count(0)
+
+
+def test_the_corrections_become_a_job_whose_adapter_is_promoted(visit, up):
+    """Now that the demo has ended, since training takes only what captions leave over."""
+    page = visit(view="log")
+    press(page, "Make a corpus of the corrections")
+    corpus = re.search("[0-9a-f]{16}", page.locator("dialog > p").inner_text())[0]
+    press(page, "Close")
+    page.keyboard.press("4")
+    page.get_by_label("Examples, at most").fill("8")
+    press(page, "Start a job")
+    expect(page.get_by_role("row").filter(has_text=corpus)).to_be_visible()
+    with page.expect_popup(timeout=500_000) as report:
+        page.get_by_role("link", name="Report").click(timeout=500_000)
+    expect(report.value.locator("h1")).to_contain_text("tuned on openai/whisper-tiny")
+    press(page, "Promote")
+    page.get_by_label("Even if it is worse").check()
+    press(page.get_by_role("dialog"), "Promote")
+    press(page, "Roll back")
+    with TrainingClient(up.trainer, "k1") as trainer:
+        assert trainer.conditions()[0].adapter == trainer.jobs()[0].adapter
+        press(page.get_by_role("dialog"), "Roll back")
+        expect(page.locator(".home")).to_have_count(0)
+        assert trainer.conditions()[0].adapter is None
 
 
 def test_a_dead_or_frozen_front_end_is_shown_and_the_page_carries_on(visit, vessel, up):

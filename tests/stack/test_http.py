@@ -19,35 +19,29 @@ from helivox.live_client import LiveClient
 from helivox.training_client import TrainingClient
 from helivox_frontend.web import access
 from tests.programs import wait_until
-from tests.support import DIVE, RATE, Up, cer, sample, sample_path, segments, text_of
+from tests.support import DIVE, RATE, cer, sample, sample_path, segments, text_of
 
 DIVE_200M = sample_path("dive-200m")
 
 
-@pytest.fixture(scope="module")
-def up(tmp_path_factory):
-    with Up(tmp_path_factory.mktemp("http"), max_upload_mb=2) as up:
-        yield up
-
-
 @pytest.fixture
-def client(up):
-    return openai.OpenAI(base_url=f"{up.page}/v1", api_key="unused", max_retries=0)
+def client(stack):
+    return openai.OpenAI(base_url=f"{stack.page}/v1", api_key="unused", max_retries=0)
 
 
-def ask(up, method, path, body=None, **headers):
-    with closing(http.client.HTTPConnection("127.0.0.1", up.ports["http_port"])) as line:
+def ask(stack, method, path, body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", stack.ports["http_port"])) as line:
         with suppress(ConnectionError):  # a refusal may come before all is sent
             line.request(method, path, body, {k.replace("_", "-"): v for k, v in headers.items()})
         response = line.getresponse()
         return response.status, response.read()
 
 
-def test_openais_client_gets_what_grpc_gives_in_every_format(up, client):
+def test_openais_client_gets_what_grpc_gives_in_every_format(stack, client):
     def transcribe(**options):
         return client.audio.transcriptions.create(file=DIVE_200M, model="whisper-1", **options)
 
-    with Client(up.address) as direct:
+    with Client(stack.address) as direct:
         found = segments(direct.transcribe(DIVE_200M, Condition()))
     assert cer(DIVE, text_of(found)) < 5
     assert transcribe().text == transcribe(response_format="text").strip() == text_of(found)
@@ -67,12 +61,14 @@ def test_openais_client_gets_what_grpc_gives_in_every_format(up, client):
     ]
 
 
-def test_the_model_is_a_condition(up, client):
-    with TrainingClient(up.trainer) as trainer:
+def test_the_model_is_a_condition(stack, client):
+    with TrainingClient(stack.trainer) as trainer:
         trainer.save_condition("as-it-is", Condition(front_end="none", language="en"))
-    assert [model.id for model in client.models.list()] == ["whisper-1", "as-it-is"]
-    assert client.models.retrieve("as-it-is").owned_by == "helivox"
-    assert cer(DIVE, client.audio.transcriptions.create(file=DIVE_200M, model="as-it-is").text) > 30
+        assert [model.id for model in client.models.list()] == ["whisper-1", "as-it-is"]
+        assert client.models.retrieve("as-it-is").owned_by == "helivox"
+        heard = client.audio.transcriptions.create(file=DIVE_200M, model="as-it-is")
+        trainer.delete_condition("as-it-is")
+    assert cer(DIVE, heard.text) > 30
 
 
 def test_errors_have_openais_shape_and_name_the_cause(client):
@@ -92,11 +88,11 @@ def test_errors_have_openais_shape_and_name_the_cause(client):
         assert cause in raised.value.body["message"]
 
 
-def test_bad_bodies_are_refused_with_or_without_a_stated_length(up):
+def test_bad_bodies_are_refused_with_or_without_a_stated_length(stack):
     path, kind = "/v1/audio/transcriptions", "multipart/form-data; boundary=b"
     head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
-    assert ask(up, "POST", path, Content_Type=kind, Content_Length=str(2**40))[0] == 413
-    status, body = ask(up, "POST", path, iter([head, *[bytes(2**19)] * 5]), Content_Type=kind)
+    assert ask(stack, "POST", path, Content_Type=kind, Content_Length=str(2**40))[0] == 413
+    status, body = ask(stack, "POST", path, iter([head, *[bytes(2**19)] * 5]), Content_Type=kind)
     assert (status, json.loads(body)["error"]["message"]) == (413, "an upload may have up to 2 MiB")
     for page, body, headers in [
         (path, b"{}", {}),
@@ -106,32 +102,32 @@ def test_bad_bodies_are_refused_with_or_without_a_stated_length(up):
         ("/api/AddChannel", b"\xff", {}),
         ("/api/Subscribe", b"{}", {}),
     ]:
-        assert ask(up, "POST", page, body, **headers)[0] == 400
+        assert ask(stack, "POST", page, body, **headers)[0] == 400
     for page in "/static/../../server.py", "/api/clips/1/raw.exe", "/nothing":
-        assert ask(up, "GET", page)[0] == 404
+        assert ask(stack, "GET", page)[0] == 404
 
 
-def test_an_upload_too_many_is_refused_before_its_body(up):
+def test_an_upload_too_many_is_refused_before_its_body(stack):
     path, kind = "/v1/audio/transcriptions", "multipart/form-data; boundary=b"
     with ExitStack() as held:
         for _ in range(Settings().max_calls):
-            line = http.client.HTTPConnection("127.0.0.1", up.ports["http_port"])
+            line = http.client.HTTPConnection("127.0.0.1", stack.ports["http_port"])
             held.enter_context(closing(line))
             line.request("POST", path, b"", {"Content-Type": kind, "Content-Length": "99"})
-        wait_until(lambda: ask(up, "POST", path, b"junk", Content_Type=kind)[0] == 429)
-    wait_until(lambda: ask(up, "POST", path, b"junk", Content_Type=kind)[0] == 400)
+        wait_until(lambda: ask(stack, "POST", path, b"junk", Content_Type=kind)[0] == 429)
+    wait_until(lambda: ask(stack, "POST", path, b"junk", Content_Type=kind)[0] == 400)
 
 
-def test_a_caller_who_leaves_takes_the_work_along(up):
+def test_a_caller_who_leaves_takes_the_work_along(stack):
     def unanswered():
-        return b"unanswered_utterances 0.0" not in ask(up, "GET", "/metrics")[1]
+        return b"unanswered_utterances 0.0" not in ask(stack, "GET", "/metrics")[1]
 
     body = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
     body += DIVE_200M.read_bytes() + b"\r\n--b--\r\n"
-    (replica := up.find("ServeReplica:asr:Recogniser")).suspend()
+    (replica := stack.find("ServeReplica:asr:Recogniser")).suspend()
     try:
         for path in "/v1/audio/transcriptions", "/api/transcribe":
-            with closing(http.client.HTTPConnection("127.0.0.1", up.ports["http_port"])) as line:
+            with closing(http.client.HTTPConnection("127.0.0.1", stack.ports["http_port"])) as line:
                 line.request(
                     "POST", path, body, {"Content-Type": "multipart/form-data; boundary=b"}
                 )
@@ -141,10 +137,10 @@ def test_a_caller_who_leaves_takes_the_work_along(up):
         replica.resume()
 
 
-def test_another_name_or_origin_is_refused(up):
-    port = up.ports["http_port"]
+def test_another_name_or_origin_is_refused(stack):
+    port = stack.ports["http_port"]
     for host in f"localhost:{port}", f"[::1]:{port}":
-        assert ask(up, "POST", "/api/ListPhrases", Host=host, Origin=f"http://{host}")[0] == 200
+        assert ask(stack, "POST", "/api/ListPhrases", Host=host, Origin=f"http://{host}")[0] == 200
     for headers in [
         {"Host": f"rebound.example:{port}", "Origin": f"http://rebound.example:{port}"},
         {"Host": "localhost.example"},
@@ -157,12 +153,12 @@ def test_another_name_or_origin_is_refused(up):
             ("GET", "/metrics"),
             ("GET", "/api/export"),
         ):
-            assert ask(up, method, page, **headers)[0] == 403
+            assert ask(stack, method, page, **headers)[0] == 403
     with pytest.raises(InvalidStatus, match="403"):
         connect(f"ws://127.0.0.1:{port}/api/Subscribe", origin="http://other.example", proxy=None)
 
 
-def test_another_sites_page_in_a_real_browser_reads_and_changes_nothing(up, tmp_path):
+def test_another_sites_page_in_a_real_browser_reads_and_changes_nothing(stack, tmp_path):
     attempt = """async (page) => {
       const body = JSON.stringify({channel: {name: "planted", source: "grpc"}});
       const blindly = {method: "POST", mode: "no-cors", body};
@@ -179,14 +175,15 @@ def test_another_sites_page_in_a_real_browser_reads_and_changes_nothing(up, tmp_
             ("127.0.0.1", 0), lambda *a: SimpleHTTPRequestHandler(*a, directory=tmp_path)
         ) as site,
         chromium() as browser,
-        LiveClient(up.address) as vessel,
+        LiveClient(stack.address) as vessel,
     ):
         threading.Thread(target=site.serve_forever, daemon=True).start()
         (page := browser.new_page()).goto(f"http://127.0.0.1:{site.server_port}")
-        assert (page.evaluate(attempt, up.page), vessel.channels()) == ([False, False], [])
+        assert (page.evaluate(attempt, stack.page), vessel.channels()) == ([False, False], [])
         site.shutdown()
-        page.goto(up.page)
-        assert (page.evaluate(attempt, up.page), len(vessel.channels())) == ([True, True], 1)
+        page.goto(stack.page)
+        assert (page.evaluate(attempt, stack.page), len(vessel.channels())) == ([True, True], 1)
+        vessel.remove_channel("planted")
 
 
 def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_altered(monkeypatch):

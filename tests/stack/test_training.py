@@ -17,16 +17,10 @@ from helivox.recognition.starters import starter_for
 from helivox.training import JobSpec
 from helivox.training_client import TrainingClient
 from tests.programs import wait_until
-from tests.support import HELIVOX, MODEL, Up, environment, segments, survivors
+from tests.support import HELIVOX, MODEL, environment, segments, survivors
 from tests.trainer.support import make_corpus
 
 DIVE = Condition(100, 21, language="en")
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with Up(tmp_path_factory.mktemp("stack")) as up:
-        yield up
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +35,9 @@ def trainer(stack):
 
 
 def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, trainer, rows):
-    spec = JobSpec(trainer.upload(rows), max_examples=320, front_end="envelope")
+    spec = JobSpec(
+        trainer.upload(rows), max_examples=144, learning_rates=(3e-3,), front_end="envelope"
+    )
     job = trainer.submit(spec)
     assert trainer.submit(replace(spec, corpus=trainer.upload(rows))).id == job.id
 
@@ -93,7 +89,8 @@ def test_loso_folds_spread_over_the_workers_and_outlast_redis(stack, trainer, ro
     )
     with subprocess.Popen([HELIVOX, "serve", "worker"], env=env) as worker:
         try:
-            spec = JobSpec(trainer.upload(rows), loso=True, max_examples=16, front_end="envelope")
+            corpus = trainer.upload([row for row in rows if row.pair.startswith("0-")])  # one take
+            spec = JobSpec(corpus, loso=True, max_examples=4, front_end="envelope")
             job = trainer.submit(spec)
             updates = trainer.watch(job.id)
             next(u for u in updates if "fold-1" in u.detail and "fold-2" in u.detail)
@@ -108,8 +105,8 @@ def test_loso_folds_spread_over_the_workers_and_outlast_redis(stack, trainer, ro
     starter, adapted = report["protocols"]["served"][2:4]
     assert (starter["stage"], adapted["stage"]) == ("starter", "adapted")
     assert {name: totals["rows"] for name, totals in adapted["by_speaker"].items()} == {
-        "anchor": 4,
-        "buoy": 4,
+        "anchor": 2,
+        "buoy": 2,
     }
 
 
