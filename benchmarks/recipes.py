@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.common import arguments, print_header, print_row
-from helivox import storage
 from helivox.manifest import read_manifest
 from helivox.scoring.error_rates import Errors, difference_interval
 from helivox.training import JobSpec
@@ -37,7 +36,7 @@ def run_fold(store: Path, quick: bool, task: Task) -> TaskResult:
         )
     with task.folder.workspace() as workspace:
         run(Jobs(store), task, workspace)
-    return storage.load(task.result, TaskResult)
+    return task.result.load(TaskResult)
 
 
 def print_report(report: dict) -> None:

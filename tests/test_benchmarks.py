@@ -9,7 +9,10 @@ import sys
 import pytest
 
 import benchmarks
+from benchmarks.recipes import run_fold
 from helivox.recognition.checkpoints import converted_model
+from helivox_trainer.jobs import Jobs
+from helivox_trainer.results import TaskResult
 from tests.support import MODEL, sample_path
 
 
@@ -18,6 +21,12 @@ def test_every_benchmark_loads():
     assert "speed" in names
     for name in names:
         assert importlib.import_module(f"benchmarks.{name}").__doc__, name
+
+
+def test_the_recipes_benchmark_carries_on_from_a_finished_fold(tmp_path):
+    task, result = Jobs(tmp_path).task("job", "fold-1"), TaskResult("anchor", {"train": 4})
+    task.result.save(result)
+    assert run_fold(tmp_path, False, task) == result
 
 
 @pytest.mark.parametrize("way", ["plain", "batched"])
