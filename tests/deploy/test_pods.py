@@ -23,7 +23,6 @@ from helivox.client import Client
 from helivox.cluster.calls import REQUEST_HEADER
 from helivox.condition import Condition
 from helivox.errors import BadInput, Forbidden, Unavailable
-from helivox.live.entries import SPEECH, Query
 from helivox.live_client import LiveClient
 from helivox.training_client import TrainingClient
 from helivox.v1 import live_pb2, speech_pb2, speech_pb2_grpc, training_pb2
@@ -31,7 +30,7 @@ from helivox_frontend.web.application import ROUTES
 from helivox_frontend.web.gateway import METHODS
 from tests.deploy.support import CHART, ROOT
 from tests.programs import FFMPEG, running, wait_until
-from tests.support import DIVE, cer, free_port, from_debian, sample_path, segments, text_of
+from tests.support import DIVE, cer, free_port, from_debian, said, sample_path, segments, text_of
 
 DIVE_200M = sample_path("dive-200m")
 GRPC, HTTP = (50051, 50052), (8080, 8081, 8082)
@@ -111,7 +110,7 @@ def test_the_live_pod_captions_rtp_and_no_log_holds_speech_or_a_key(cluster, con
     with connect(LiveClient, "live") as live:
         sender = cluster.switch.command(FFMPEG.find(), *play, "-f", "rtp", target)
         subprocess.run(sender, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        caption = wait_until(lambda: list(live.search(Query(kinds=SPEECH))))[0]
+        caption = wait_until(lambda: said(live))[0]
     assert "leaving the bell" in caption.text
     (own,) = wait_until(
         lambda: [x for x in lines(cluster.pods["live"]) if x.get("entry") == caption.id]

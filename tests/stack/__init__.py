@@ -1,1 +1,1 @@
-"""Tests that share one running stack. Each leaves it as it was, and the last one stops it."""
+"""Tests that share one running stack. test_training.py changes it and stops it, so it is last."""
