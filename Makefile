@@ -29,7 +29,7 @@ test: install
 BARE := PYTHONPATH=src OPENBLAS_NUM_THREADS=4 $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
 test-gpu:
-	$(BARE) -m pytest --noconftest -m gpu tests/network
+	$(BARE) -m pytest --noconftest -m gpu tests/recognition/whisper/torch
 
 bench-gpu:
 	$(BARE) -m benchmarks.gpu $(ARGS)

@@ -16,13 +16,13 @@ from benchmarks.common import (
     unlabelled,
 )
 from helivox.condition import NO_ADAPTER, Condition
-from helivox.evaluation import report, transcribe_rows
 from helivox.manifest import read_manifest
 from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
 from helivox.scoring.error_rates import Errors, difference_interval, score
+from helivox.scoring.evaluation import report, transcribe_rows
 from helivox.transcript import Segment
-from helivox_trainer.listening import cer
+from helivox_trainer.data.scoring import cer
 
 
 def speech(pipeline: Pipeline, corpus: Path, language: str) -> dict[str, list[Errors]]:

@@ -21,19 +21,19 @@ from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.streaming import simulator
 from helivox.acoustics.tracking import Prior
-from helivox.asking import Asker, segment_of
 from helivox.audio.decoding import estimate_duration
 from helivox.audio.samples import SPEECH_RATE, Samples, silence
 from helivox.condition import Condition
-from helivox.cutting import Cutter, Utterance
 from helivox.manifest import Row, read_manifest
+from helivox.pipeline.decoder import Asker, segment_of
+from helivox.pipeline.routing import Router
+from helivox.pipeline.segmentation import Cutter, Utterance
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.contract import Priority, Recogniser
 from helivox.recognition.local import LocalRecogniser
-from helivox.routing import Router
-from helivox_frontend.live.second_look import calls_in, is_worth_it, second_look
-from helivox_frontend.live.spotting import DEFAULT_PHRASES, spot
-from helivox_trainer.corpora import speech_in
+from helivox.recognition.types import Priority, Recogniser
+from helivox_frontend.alerts.second_pass import calls_in, is_worth_it, second_look
+from helivox_frontend.alerts.spotting import DEFAULT_PHRASES, spot
+from helivox_trainer.data.corpora import speech_in
 
 VOICE = "en/en_GB/cori/high/en_GB-cori-high.onnx"
 DEPTHS_M = 40, 100, 200, 300

@@ -22,21 +22,21 @@ from benchmarks.common import (
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation import dives
 from helivox.audio.samples import SPEECH_RATE
-from helivox.collecting import manifest_text
 from helivox.condition import NO_ADAPTER, Condition
-from helivox.evaluation import Outcome, similarities, transcribe_rows
+from helivox.corpus.folders import manifest_text
 from helivox.manifest import Row, read_manifest
 from helivox.pipeline import Pipeline
+from helivox.pipeline.routing import route
 from helivox.recognition.local import LocalRecogniser
 from helivox.registry import Registry
-from helivox.routing import route
 from helivox.scoring.error_rates import Errors, difference_interval, score
-from helivox.scoring.meaning import Meaning
-from helivox_trainer.corpora import speech_in
-from helivox_trainer.learning.amgan.networks import HOP
-from helivox_trainer.learning.amgan.warping import warped
-from helivox_trainer.learning.scorer import Remembering
-from helivox_trainer.listening import cer
+from helivox.scoring.evaluation import Outcome, similarities, transcribe_rows
+from helivox.scoring.semantic import Meaning
+from helivox_trainer.data.corpora import speech_in
+from helivox_trainer.data.scoring import cer
+from helivox_trainer.models.amgan import HOP
+from helivox_trainer.recipes.amgan.warping import warped
+from helivox_trainer.recipes.scorer import CachingRecogniser
 
 LEFT_OUT = "ai-S0913"  # the speaker of dev/zh
 OURS, ENVELOPE = "AMGAN, ours", "envelope"
@@ -60,7 +60,7 @@ def intelligibility(condition: Condition, rows: list[Row]) -> float:
     for index, row in enumerate(row for row in rows if row.kind == "sentence"):
         random, air = np.random.default_rng(index), speech_in(row.audio)
         dive = dives.recorded(dives.in_helium(air, shift, random), shift, random)
-        heard = condition.make_front_end(shift).correct(dive.samples, dive.rate)
+        heard = condition.correction(shift).correct(dive.samples, dive.rate)
         if heard.stretch != 1:
             air = warped(
                 air, (np.arange(len(heard.samples) // HOP) / heard.stretch).astype(int), HOP
@@ -95,7 +95,7 @@ def main() -> None:
         systems[OURS] = Condition(
             adapter=args.ours or train(args.corpus, "amgan", args.model, Path(scratch))
         )
-        stock = Remembering(LocalRecogniser.load(args.model, first=None), folder / "answers")
+        stock = CachingRecogniser(LocalRecogniser.load(args.model, first=None), folder / "answers")
         pipeline, known = Pipeline(stock, registry), {}
 
         def heard(system: str, language: str, condition: str) -> list[Outcome]:

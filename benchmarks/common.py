@@ -15,14 +15,14 @@ import numpy as np
 
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Seconds, silence
-from helivox.cluster.settings import Settings
 from helivox.condition import Condition
 from helivox.manifest import Row, read_manifest
+from helivox.runtime.settings import Settings
 from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Transcriber
 from helivox_cli.stack import PORTS, Stack, free_port, prepare
-from helivox_trainer.corpora import speech_in
-from helivox_trainer.listening import hear_rows
+from helivox_trainer.data.corpora import speech_in
+from helivox_trainer.data.scoring import hear_rows
 
 CONDITIONS = ("shallow", "paper", "deep", "deepest")
 LANGUAGES = ("en", "zh")

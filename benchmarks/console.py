@@ -13,7 +13,7 @@ from helivox.errors import Unavailable
 from helivox.live.channel import Channel
 from helivox.live.entries import Kind
 from helivox.live_client import LiveClient
-from helivox.recognition.contract import Word
+from helivox.recognition.types import Word
 from helivox_frontend.records.records import Records
 from tests.programs import wait_until
 from tests.support import Up, from_debian

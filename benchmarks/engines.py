@@ -12,8 +12,8 @@ from benchmarks.common import (
 )
 from helivox.condition import Condition
 from helivox.pipeline import Pipeline
-from helivox.recognition.engines import ENGINES
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.whisper.family import ENGINES
 from helivox.scoring.error_rates import Errors
 
 

@@ -4,7 +4,7 @@ import os
 from functools import partial
 
 from benchmarks.common import arguments, print_header, print_row, seconds
-from helivox.acoustics.envelope import EnvelopeCorrector
+from helivox.acoustics.corrections.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import Samples, resample

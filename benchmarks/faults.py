@@ -17,8 +17,8 @@ from benchmarks.common import print_header, print_row
 from benchmarks.watch import watch
 from helivox.audio.sources import Source
 from helivox.client import Client
-from helivox.collecting import collect
 from helivox.condition import Condition
+from helivox.corpus.folders import collect
 from helivox.errors import HelivoxError, Unavailable
 from helivox.live_client import LiveClient
 from helivox.training import JobSpec
@@ -158,7 +158,7 @@ def run(folder: Path, requests: int, channels: int, examples: int, drained: list
         def keep_training() -> None:
             if all(job.ended for job in trainer.jobs()):
                 trainer.submit(replace(spec, seed=len(trainer.jobs())))
-            wait_until(lambda: up.find("helivox_trainer.task"))
+            wait_until(lambda: up.find("helivox_trainer.jobs.task"))
 
         keep_training()
         callers = [threads.submit(trial.keep_calling, stop) for _ in range(_CALLERS)]

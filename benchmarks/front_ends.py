@@ -18,7 +18,7 @@ from helivox.condition import NO_ADAPTER, Condition
 from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
 from helivox.scoring.error_rates import Errors, difference_interval
-from helivox_trainer.listening import cer
+from helivox_trainer.data.scoring import cer
 
 STOCK = Condition(adapter=NO_ADAPTER)
 SPEEDS = {

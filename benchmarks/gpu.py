@@ -26,9 +26,9 @@ from benchmarks.random_whisper import (
     random_whisper,
     with_adapters,
 )
-from helivox.network.capacity import SERVING, WINDOWS
-from helivox.network.network import Network
-from helivox.network.scheduler import Scheduler
+from helivox.recognition.capacity import SERVING, WINDOWS
+from helivox.recognition.whisper.torch.network import Network
+from helivox.recognition.whisper.torch.scheduler import Scheduler
 
 RANK, MIXED = 16, 16
 BATCHES = 1, 8, 16, 32, 64, 128, 256

@@ -19,8 +19,8 @@ from helivox.client import Client
 from helivox.condition import Condition
 from helivox.manifest import read_manifest
 from helivox.pipeline import Pipeline
-from helivox.recognition.contract import Hypothesis, Recogniser, Request
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.types import Hypothesis, Recogniser, Request
 from helivox.transcript import Transcriber, transcribe_all
 from tests.support import Up
 

@@ -11,8 +11,8 @@ from benchmarks.common import print_header, print_row
 from helivox.acoustics.gas import Shift
 from helivox.condition import NO_ADAPTER, Condition
 from helivox.pipeline import Pipeline
+from helivox.pipeline.conversion import simulate
 from helivox.recognition.local import LocalRecogniser
-from helivox.rewriting import simulate
 from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Segment
 

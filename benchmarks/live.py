@@ -21,16 +21,16 @@ from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Seconds
 from helivox.client import Client
 from helivox.condition import Condition
-from helivox.cutting import Cutter, Utterance
 from helivox.errors import Cancelled
 from helivox.live.channel import Channel
 from helivox.live.entries import SPEECH, Entry, Kind, Query
 from helivox.live_client import LiveClient
 from helivox.manifest import Row
+from helivox.pipeline.segmentation import Cutter, Utterance
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.scoring.error_rates import score
 from helivox.transcript import Segment
-from helivox_trainer.corpora import speech_in
+from helivox_trainer.data.corpora import speech_in
 from tests.programs import sending, wait_until
 from tests.support import free_port, is_bound, rtp, sdp
 

@@ -15,14 +15,14 @@ from benchmarks.common import arguments, print_header, print_row
 from helivox.manifest import read_manifest
 from helivox.scoring.error_rates import Errors, difference_interval
 from helivox.training import JobSpec
-from helivox_trainer.corpora import Clip, Corpora
-from helivox_trainer.jobs import Jobs, Task
-from helivox_trainer.listening import cer, errors
-from helivox_trainer.recipes import RECIPES
+from helivox_trainer.data.corpora import Clip, Corpora
+from helivox_trainer.data.scoring import cer, errors
+from helivox_trainer.jobs.results import SERVED, TaskResult
+from helivox_trainer.jobs.store import Jobs, Task
+from helivox_trainer.jobs.task import run
+from helivox_trainer.jobs.worker import KEEP_FREED_MEMORY
+from helivox_trainer.recipes.table import RECIPES
 from helivox_trainer.reporting.figures import figures, hypotheses
-from helivox_trainer.results import SERVED, TaskResult
-from helivox_trainer.task import run
-from helivox_trainer.worker import KEEP_FREED_MEMORY
 
 LEARNING_RATES = {"tuned": (), "prl-das": (1e-4,)}
 KINDS = ("character", "word", "sentence")

@@ -13,12 +13,12 @@ import numpy as np
 from benchmarks.common import RATE, arguments, helivox, print_header, print_row, seconds
 from benchmarks.console import chromium
 from helivox.audio.decoding import read_audio
-from helivox.feeds.timeline import Block
 from helivox.live.entries import Kind, Query
+from helivox.live.sources.timeline import Block
 from helivox.live_client import LiveClient
 from helivox.manifest import read_manifest
-from helivox_frontend.live.gaps import Gaps
-from helivox_frontend.live.recorder import Recorder
+from helivox_frontend.channels.recorder import Recorder
+from helivox_frontend.records.gaps import Gaps
 from helivox_frontend.records.records import Records
 from tests.support import Up
 

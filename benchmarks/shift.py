@@ -16,14 +16,14 @@ from benchmarks.common import (
     print_header,
     print_row,
 )
-from helivox.acoustics.front_ends import monitor
+from helivox.acoustics.corrections.envelope import monitor
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.tracking import Prior
 from helivox.audio.samples import Samples, silence
 from helivox.condition import Condition
-from helivox.cutting import Cutter, Utterance
-from helivox.evaluation import condition_for
-from helivox_trainer.corpora import speech_in
+from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.scoring.evaluation import condition_for
+from helivox_trainer.data.corpora import speech_in
 
 ENOUGH_S, WITHIN = 10, 0.15
 

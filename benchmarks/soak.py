@@ -19,8 +19,8 @@ import redis
 from benchmarks.common import arguments, dev_rows, print_header, print_row
 from benchmarks.watch import watch
 from helivox.client import Client
-from helivox.collecting import collect
 from helivox.condition import Condition
+from helivox.corpus.folders import collect
 from helivox.errors import HelivoxError
 from helivox.live_client import LiveClient
 from helivox.training import JobSpec

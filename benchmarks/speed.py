@@ -22,7 +22,7 @@ from benchmarks.common import (
     seconds,
     stack,
 )
-from helivox.acoustics.physspeed import Schedule
+from helivox.acoustics.corrections.physspeed import Schedule
 from helivox.audio.decoding import estimate_duration
 from helivox.client import Client
 from helivox.condition import Condition

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import arguments, helivox, print_header, print_row
-from helivox.collecting import manifest_text
+from helivox.corpus.folders import manifest_text
 from helivox.manifest import read_manifest
 
 RUNS = {

@@ -12,7 +12,7 @@ from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
 from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Segment
-from helivox_trainer.listening import cer
+from helivox_trainer.data.scoring import cer
 
 PAIRS = (("en", "deep"), ("en", "air")), (("en", "deep"), ("zh", "deep"))
 PAUSES = 1.0, 0.0

@@ -13,16 +13,16 @@ from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation import dives
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Samples
-from helivox.collecting import manifest_text
 from helivox.condition import Condition
+from helivox.corpus.folders import manifest_text
 from helivox.manifest import Row, read_manifest
 from helivox.pipeline import Pipeline
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.starters import STARTER
 from helivox.registry import Registry
 from helivox.scoring.error_rates import Errors, difference_interval, score
-from helivox_trainer.corpora import speech_in
-from helivox_trainer.listening import cer, hear_rows
+from helivox_trainer.data.corpora import speech_in
+from helivox_trainer.data.scoring import cer, texts_of
 
 VARIANTS = {
     "Self-training": ["--variant", "self-training"],
@@ -108,7 +108,7 @@ def main() -> None:
         registry, scores, invented = Registry(folder / "store"), {}, {}
         with LocalRecogniser.load(args.model, adapters=registry.lora) as recogniser:
             for name, version in versions.items():
-                texts = hear_rows(Pipeline(recogniser, registry), rows, Condition(adapter=version))
+                texts = texts_of(Pipeline(recogniser, registry), rows, Condition(adapter=version))
                 heard = list(zip(rows, texts, strict=True))
                 takes = [score(row.text, text).characters for row, text in heard if row.text]
                 scores[name] = [

@@ -13,7 +13,7 @@ from helivox.audio.decoding import read_audio
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Samples
 from helivox.manifest import Row
-from helivox_trainer.corpora import speech_in
+from helivox_trainer.data.corpora import speech_in
 
 _ROUND_S = 90  # the watch's length
 

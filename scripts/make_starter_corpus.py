@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 
 from helivox.manifest import Row, read_manifest
 from helivox.recognition.local import LocalRecogniser
-from helivox_trainer.learning.spelling import respelt_rows
+from helivox_trainer.data.spelling import respelt_rows
 
 PHRASES = Path(__file__).with_name("diving_phrases.txt").read_text("utf-8")
 # en_GB-cori-high must stay out, so that alerts can be tested in a voice that was never trained on.

@@ -14,17 +14,17 @@ from scipy import signal
 from torch.nn import functional
 
 from helivox.acoustics import estimator
-from helivox.acoustics.front_ends import monitor
+from helivox.acoustics.corrections.envelope import monitor
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.tract import RATE
 from helivox.audio.samples import SPEECH_RATE, Samples, resample
 from helivox.manifest import read_manifest
 from helivox.weights import ESTIMATOR
-from helivox_trainer.corpora import speech_in
-from helivox_trainer.learning.air_examples import AirCorpus
-from helivox_trainer.learning.network import has_bfloat16
-from helivox_trainer.recipes import RECIPES
+from helivox_trainer.data.air_examples import AirCorpus
+from helivox_trainer.data.corpora import speech_in
+from helivox_trainer.models.whisper.network import has_bfloat16
+from helivox_trainer.recipes.table import RECIPES
 
 RECORDINGS, LONGEST_S = 14_000, 3
 STEPS, BATCH, WIDTH = 14_000, 40, 128

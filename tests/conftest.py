@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 import redis
 
-from helivox.cluster.settings import Settings
 from helivox.pipeline import Pipeline
-from helivox.recognition.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.local import LocalRecogniser
-from helivox.recognition.whisper import Whisper
+from helivox.recognition.whisper.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.whisper.model import Whisper
+from helivox.runtime.settings import Settings
 from helivox_cli.stack import start_redis
 from tests.programs import FFMPEG, wait_until
 from tests.support import MODEL, free_port, lacking

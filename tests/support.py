@@ -22,7 +22,7 @@ from helivox.audio.decoding import read_audio
 from helivox.audio.samples import SPEECH_RATE, resample
 from helivox.live.entries import SPEECH, Query
 from helivox.manifest import read_manifest
-from helivox.recognition.contract import Request
+from helivox.recognition.types import Request
 from helivox.scoring.error_rates import score
 from helivox.transcript import Notice, Segment
 from helivox_cli.stack import PORTS

@@ -12,9 +12,9 @@ import pytest
 
 from helivox.acoustics.tracking import Prior
 from helivox.audio import decoding
-from helivox.cluster import calls
-from helivox.cutting import whole_clips
 from helivox.errors import BadInput, DamagedAudio
+from helivox.pipeline.segmentation import whole_clips
+from helivox.rpc import calls
 from tests.support import RATE, environment, noise, save
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from helivox.condition import Condition
 from helivox.errors import BadInput
-from helivox.evaluation import condition_for
 from helivox.manifest import Row, read_manifest
+from helivox.scoring.evaluation import condition_for
 
 CLEAN = 'audio,text,depth_m,o2_pct\nclips/a.wav,"全部停止, stop",200,1.5\n'
 

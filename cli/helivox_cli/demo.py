@@ -12,13 +12,13 @@ from helivox import samples
 from helivox.audio.decoding import RawFormat, read_audio
 from helivox.audio.samples import Seconds
 from helivox.client import Client
-from helivox.cluster.settings import Settings
 from helivox.condition import Condition
 from helivox.errors import HelivoxError
-from helivox.formats import Format
+from helivox.formats.transcripts import Format
 from helivox.live.channel import Channel
 from helivox.live.entries import WARNINGS, Kind, Query
 from helivox.live_client import LiveClient
+from helivox.runtime.settings import Settings
 from helivox.transcript import Segment
 from helivox_cli import console
 

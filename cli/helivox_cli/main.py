@@ -9,22 +9,25 @@ from typing import Annotated
 
 import typer
 
-from helivox import logs
 from helivox.errors import HelivoxError
-from helivox.termination import reporting_failure
+from helivox.runtime import logs
+from helivox.runtime.termination import reporting_failure
 from helivox_cli import console
-from helivox_cli.alerts import alerts
-from helivox_cli.channels import channels
-from helivox_cli.convert import simulate, unscramble
-from helivox_cli.evaluate import evaluate
-from helivox_cli.listen import listen
-from helivox_cli.log import log
-from helivox_cli.manage import adapters, conditions, jobs
-from helivox_cli.pool import pool
-from helivox_cli.serve import serve, up
-from helivox_cli.train import calibrate, corpus, train
-from helivox_cli.transcribe import transcribe
-from helivox_cli.upkeep import backup, doctor, fetch, restore
+from helivox_cli.commands.adapters import adapters
+from helivox_cli.commands.alerts import alerts
+from helivox_cli.commands.channels import channels
+from helivox_cli.commands.conditions import conditions
+from helivox_cli.commands.convert import simulate, unscramble
+from helivox_cli.commands.corpus import corpus
+from helivox_cli.commands.evaluate import evaluate
+from helivox_cli.commands.jobs import jobs
+from helivox_cli.commands.listen import listen
+from helivox_cli.commands.log import log
+from helivox_cli.commands.maintenance import backup, doctor, fetch, restore
+from helivox_cli.commands.pool import pool
+from helivox_cli.commands.serve import serve, up
+from helivox_cli.commands.train import calibrate, train
+from helivox_cli.commands.transcribe import transcribe
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -122,7 +122,7 @@ def condition(
     adapter: str | None = None,
     task: str | None = None,
 ) -> Condition:
-    from helivox.acoustics import physspeed
+    from helivox.acoustics.corrections import physspeed
     from helivox.condition import Condition
 
     return Condition(
@@ -158,10 +158,10 @@ def model_name(model: str | None) -> str | None:
 
 def model_for(given: Condition) -> str | None:
     """The model that is configured here, or else the one that the adapter asked for needs."""
-    from helivox.cluster.settings import Settings
     from helivox.condition import NO_ADAPTER
     from helivox.recognition.starters import is_starter
     from helivox.registry import Registry
+    from helivox.runtime.settings import Settings
 
     registry = Registry((settings := Settings.load()).store)
     version = given.adapter or (given.name and registry.condition(given.name).adapter)
@@ -179,7 +179,7 @@ def transcriber(
     engine: str | None,
     whole: bool = False,
 ) -> Iterator[Transcriber]:
-    from helivox.cluster.settings import Settings
+    from helivox.runtime.settings import Settings
 
     settings = Settings.load()
     if server:
@@ -191,11 +191,11 @@ def transcriber(
             yield client
     else:
         from helivox.pipeline import Pipeline
+        from helivox.pipeline.routing import route
         from helivox.recognition.checkpoints import DEFAULT_MODEL
         from helivox.recognition.local import LocalRecogniser
         from helivox.recognition.starters import STARTER
         from helivox.registry import Registry
-        from helivox.routing import route
 
         registry, model = Registry(settings.store), model or model_for(given) or DEFAULT_MODEL
         first: str | None = STARTER

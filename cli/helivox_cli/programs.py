@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from helivox.cache import cache_dir
 from helivox.errors import Unavailable
+from helivox.runtime.cache import cache_dir
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord

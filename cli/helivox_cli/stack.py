@@ -12,16 +12,16 @@ from contextlib import contextmanager
 import redis
 from pydantic import SecretStr
 
-from helivox.cluster import protocol
-from helivox.cluster.processes import Child, adopt_orphans, end_descendants
-from helivox.cluster.serving import tls_context
-from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Unavailable
-from helivox.live.declaration import read_channels
+from helivox.live.channels_file import read_channels
+from helivox.queue import protocol
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.engines import prepare_model
-from helivox.sockets import address_family
-from helivox.store import open_store
+from helivox.recognition.whisper.family import prepare_model
+from helivox.rpc.serving import tls_context
+from helivox.runtime.processes import Child, adopt_orphans, end_descendants
+from helivox.runtime.settings import Settings
+from helivox.runtime.sockets import address_family
+from helivox.store.paths import open_store
 from helivox_cli import console
 from helivox_cli.programs import REDIS
 

@@ -58,14 +58,14 @@ def hinting(hint: str, is_default: bool) -> Iterator[None]:
 def connect(
     local: bool, server: str | None, tls: bool, model: str | None = None
 ) -> Iterator[TrainingClient]:
-    from helivox.cluster.settings import Settings
+    from helivox.runtime.settings import Settings
     from helivox.training_client import TrainingClient
 
     check_one_place(local, server)
     settings = Settings.load(model=model)
     with ExitStack() as resources:
         if local:
-            from helivox_trainer.server import local_trainer
+            from helivox_trainer.api.server import local_trainer
 
             client = TrainingClient(resources.enter_context(local_trainer(settings)))
         else:
@@ -97,8 +97,8 @@ def upload(
     in_air: bool = False,
 ) -> str:
     """With `in_air`, so is every row of which nothing else is known."""
-    from helivox.evaluation import completed
     from helivox.manifest import read_manifest
+    from helivox.scoring.evaluation import completed
 
     rows = [completed(row, given) for row in read_manifest(manifest, encoding)]
     if in_air:

@@ -15,9 +15,9 @@ from helivox_cli import options as opt
 from helivox_cli.trainer_access import check_one_place, hinting
 
 if TYPE_CHECKING:
-    from helivox.cluster.settings import Settings
     from helivox.live.entries import Entry
     from helivox.live_client import LiveClient
+    from helivox.runtime.settings import Settings
     from helivox_frontend.records.records import Records
 
 Server = Annotated[
@@ -52,8 +52,8 @@ def front_end(server: str | None, settings: Settings) -> Iterator[str]:
 
 @contextmanager
 def connect(server: str | None, tls: bool) -> Iterator[LiveClient]:
-    from helivox.cluster.settings import Settings
     from helivox.live_client import LiveClient
+    from helivox.runtime.settings import Settings
 
     settings, user = Settings.load(), None
     with suppress(KeyError, OSError):  # a container's user may have no name
@@ -71,7 +71,7 @@ def reader(local: bool, server: str | None, tls: bool) -> Iterator[LiveClient | 
         with connect(server, tls) as client:
             yield client
         return
-    from helivox.cluster.settings import Settings
+    from helivox.runtime.settings import Settings
     from helivox_frontend.records.records import LOG, Records
 
     check_one_place(local, server)

@@ -19,7 +19,7 @@ from packaging.pylock import PackageWheel, Pylock
 from uv import find_uv_bin
 
 from helivox.recognition.checkpoints import DEFAULT_MODEL, is_hub_name, model_name
-from helivox.recognition.torch_engine import fetch
+from helivox.recognition.whisper.torch.engine import fetch
 from helivox_cli.programs import REDIS, Program, solve
 
 ROOT = Path(__file__).parents[2]

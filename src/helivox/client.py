@@ -6,9 +6,9 @@ import grpc
 
 from helivox.audio.sources import Source, chunks_of
 from helivox.condition import Condition
-from helivox.connection import Connection, Upload
+from helivox.rpc import convert
+from helivox.rpc.connection import Connection, Upload
 from helivox.transcript import DEFAULT_OPTIONS, Event, Options
-from helivox.v1 import convert
 from helivox.v1 import speech_pb2 as pb
 from helivox.v1.speech_pb2_grpc import SpeechServiceStub
 

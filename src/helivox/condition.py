@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from helivox.acoustics.amgan.weights import AMGAN
-from helivox.acoustics.front_ends import FRONT_ENDS, FrontEnd
+from helivox.acoustics.corrections.amgan.weights import AMGAN
+from helivox.acoustics.corrections.base import Correction
+from helivox.acoustics.corrections.physspeed import Schedule
+from helivox.acoustics.corrections.table import CORRECTIONS
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.physspeed import Schedule
 from helivox.acoustics.tracking import Prior
 from helivox.errors import BadInput
 from helivox.recognition.languages import parse_language
-from helivox.storage import IF_SET
+from helivox.store.files import IF_SET
 
 MAX_VOCABULARY_CHARACTERS = 2_000
 """More than a prompt can hold. The rest of a longer list is never sent to the recogniser."""
@@ -106,17 +107,17 @@ class Condition:
             return f"soft-das, {schedule.shape} {speeds}" + ", by voiced time" * schedule.voiced
         return f"physspeed {self.speed:g}" if self.speed else self.front_end or "envelope"
 
-    def make_front_end(self, heard: Shift | None = None) -> FrontEnd:
+    def correction(self, heard: Shift | None = None) -> Correction:
         """For a voice that was `heard` to have that shift, or else for the depth and gas."""
         settings = {"physspeed": ("speed", self.speed), "soft-das": ("schedule", self.schedule)}
         given = {owner: word for owner, (word, value) in settings.items() if value is not None}
         name = self.front_end or next(iter(given), "envelope")
-        if name not in FRONT_ENDS:
-            raise BadInput(f"unknown front end {name!r}; use one of {', '.join(FRONT_ENDS)}")
+        if name not in CORRECTIONS:
+            raise BadInput(f"unknown front end {name!r}; use one of {', '.join(CORRECTIONS)}")
         for owner, word in given.items():
             if owner != name:
                 raise BadInput(f"a {word} belongs to the {owner} front end, not to {name}")
-        return FRONT_ENDS[name](
+        return CORRECTIONS[name](
             heard or self.gas_shift(), self.speed, self.schedule, self.generator
         )
 
@@ -150,5 +151,5 @@ class Condition:
         """Raise BadInput now for anything that would stop a transcription later."""
         needs_registry = self.name or self.front_end == AMGAN
         if not needs_registry and self.adapter in (None, NO_ADAPTER):
-            self.make_front_end()
+            self.correction()
         self.language_code()

@@ -12,11 +12,12 @@ import numpy as np
 from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import Samples
 from helivox.audio.sources import Source, chunks_of
-from helivox.connection import Connection
 from helivox.errors import Overloaded, Unavailable
 from helivox.live.channel import Channel, ChannelStatus
 from helivox.live.entries import Entry, Phrase, Query
-from helivox.v1 import convert, live_pb2, records
+from helivox.rpc import convert, records
+from helivox.rpc.connection import Connection
+from helivox.v1 import live_pb2
 from helivox.v1.live_pb2_grpc import LiveServiceStub
 
 _RETRY_S = 0.5
@@ -79,7 +80,7 @@ class LiveClient(Connection):
             yield from (records.read(entry, Entry) for entry in response.entries)
 
     def export(self, query: Query) -> Iterator[tuple[str, bytes]]:
-        """Each file's name with its next bytes. `helivox.live.saving.save_export` takes this."""
+        """Each file's name with its next bytes. `helivox.live.export.save_export` takes this."""
         return ((r.piece.name, r.piece.data) for r in self._stream("ExportLog", query=query))
 
     def clip(self, entry: int, corrected: bool = False) -> bytes:

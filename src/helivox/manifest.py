@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from helivox.errors import BadInput
+from helivox.formats.tables import Cells, read_table
 from helivox.recognition.languages import parse_language
-from helivox.tables import Cells, read_table
 
 UNLABELLED = "unlabelled"
 

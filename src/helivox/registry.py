@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from helivox import storage
-from helivox.acoustics.amgan.weights import is_generator
-from helivox.cache import cache_dir
+from helivox.acoustics.corrections.amgan.weights import is_generator
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.recognition.lora import CARD, CONFIG, WEIGHTS, Lora, LoraConfig
-from helivox.store import Place, Store, open_store
+from helivox.runtime.cache import cache_dir
+from helivox.store import files
+from helivox.store.paths import Store, StorePath, open_store
 
 ADAPTER_FILES = CONFIG, WEIGHTS, CARD
 
@@ -48,7 +48,7 @@ class SavedCondition:
     condition: Condition
     adapters: tuple[str, ...] = ()
     """Those that were promoted, in order. The last of each kind is live."""
-    only_voice: Annotated[bool | None, storage.IF_SET] = None
+    only_voice: Annotated[bool | None, files.IF_SET] = None
     """It was made to hold a generator, and takes no request from another condition."""
 
     @property
@@ -93,11 +93,11 @@ class Registry:
 
     def folder(self, version: str) -> Path:
         """On this machine, with all its files."""
-        files = [self._file(version, name) for name in reversed(ADAPTER_FILES)]
-        return files[0].parent
+        paths = [self._file(version, name) for name in reversed(ADAPTER_FILES)]
+        return paths[0].parent
 
     def adapter(self, version: str) -> Adapter:
-        return storage.load(self._file(version, CARD), Adapter)
+        return files.load(self._file(version, CARD), Adapter)
 
     def generator(self, version: str) -> Path:
         return self.folder(version) / WEIGHTS
@@ -111,7 +111,7 @@ class Registry:
         """Copy PEFT's files from `folder`. The same weights and card get the same version."""
         with (folder / WEIGHTS).open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256")
-        digest.update(storage.encode(replace(card, version="")))
+        digest.update(files.encode(replace(card, version="")))
         if not is_generator(f"{card.recipe}-"):
             digest.update(repr(LoraConfig.read(folder).scale).encode())
         version = checked_name(f"{card.recipe}-{digest.hexdigest()[:10]}", "an adapter")
@@ -121,7 +121,7 @@ class Registry:
                 (new := scratch / "new").mkdir()
                 for name in CONFIG, WEIGHTS:
                     shutil.copyfile(folder / name, new / name)
-                (new / CARD).write_bytes(storage.encode(card))
+                (new / CARD).write_bytes(files.encode(card))
                 (self._adapters / version).receive(new)
         return card
 
@@ -130,7 +130,7 @@ class Registry:
         found = []
         for name, data in sorted(self._conditions.contents().items()):
             try:
-                saved = name.endswith(".json") and storage.decode(data, SavedCondition, name)
+                saved = name.endswith(".json") and files.decode(data, SavedCondition, name)
                 if saved and name == f"{saved.name}.json":
                     found.append(saved)
             except BadInput as error:
@@ -157,7 +157,7 @@ class Registry:
         with self._conditions.locked():
             self._place(self.condition(name).name).delete()
 
-    def _place(self, name: str) -> Place:
+    def _place(self, name: str) -> StorePath:
         return self._conditions / f"{checked_name(name, 'a condition')}.json"
 
     def _file(self, version: str, name: str) -> Path:

@@ -6,7 +6,7 @@ from typing import Annotated
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.registry import SavedCondition
-from helivox.storage import IF_SET
+from helivox.store.files import IF_SET
 
 CALIBRATE, WMR2L = "calibrate", "wmr2l"
 REPORT_FILES = "report.html", "report.json", "hypotheses.csv"

@@ -8,19 +8,19 @@ from copy import replace
 from pathlib import Path
 from typing import Any
 
-from helivox import storage
 from helivox.audio.sources import chunks_of
-from helivox.cluster.sizing import PoolSize
 from helivox.condition import Condition
-from helivox.connection import Connection
 from helivox.errors import BadInput, Unavailable
 from helivox.manifest import UNLABELLED, Row
-from helivox.recognition.contract import PATIENCE
+from helivox.queue.sizing import PoolSize
 from helivox.recognition.lora import CARD
+from helivox.recognition.types import PATIENCE
 from helivox.registry import ADAPTER_FILES, Adapter, SavedCondition
+from helivox.rpc import convert, records
+from helivox.rpc.connection import Connection
+from helivox.store import files
 from helivox.training import REPORT_FILES, BadRows, Job, JobSpec, Promotion
 from helivox.transcript import Options
-from helivox.v1 import convert, records
 from helivox.v1 import training_pb2 as pb
 from helivox.v1.training_pb2_grpc import TrainingServiceStub
 
@@ -98,13 +98,13 @@ class TrainingClient(Connection):
         self, folder: Path, trained_for: Condition | None = None, model: str | None = None
     ) -> Adapter:
         """`trained_for` and `model` describe a PEFT adapter that has no card."""
-        files = [folder / name for name in ADAPTER_FILES if (folder / name).is_file()]
-        if missing := set(ADAPTER_FILES) - {CARD} - {file.name for file in files}:
+        paths = [folder / name for name in ADAPTER_FILES if (folder / name).is_file()]
+        if missing := set(ADAPTER_FILES) - {CARD} - {file.name for file in paths}:
             raise BadInput(f"{folder} holds no {min(missing)}")
         config = convert.write_config(trained_for or Condition(), Options(model=model))
         messages = itertools.chain(
             [pb.ImportAdapterRequest(trained_for=config)],
-            (pb.ImportAdapterRequest(piece=piece) for piece in records.pieces(files)),
+            (pb.ImportAdapterRequest(piece=piece) for piece in records.pieces(paths)),
         )
         return records.read(self._send("ImportAdapter", messages).adapter, Adapter)
 
@@ -140,7 +140,7 @@ class TrainingClient(Connection):
         try:
             for name, parts in itertools.groupby(responses, lambda part: part.piece.name):
                 if name in names:
-                    with storage.writing(folder / name) as file:
+                    with files.writing(folder / name) as file:
                         file.writelines(part.piece.data for part in parts)
         except OSError as error:
             raise BadInput.from_os_error(error, f"cannot write into {folder}") from None

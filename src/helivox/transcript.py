@@ -9,7 +9,7 @@ from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import Seconds
 from helivox.audio.sources import Source
 from helivox.condition import Condition
-from helivox.recognition.contract import Word
+from helivox.recognition.types import Word
 
 _RECORDINGS_AT_ONCE = 8
 

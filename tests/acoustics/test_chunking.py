@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 
-from helivox.acoustics.front_ends import FRONT_ENDS
+from helivox.acoustics.corrections.table import CORRECTIONS
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.tracking import Prior
 from helivox.audio.samples import SPEECH_RATE, Resampler, resample
-from helivox.cutting import Cutter, Utterance
-from helivox_trainer.learning.amgan.networks import CausalGenerator, PaperGenerator
+from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox_trainer.models.amgan import CausalGenerator, PaperGenerator
 from tests.support import RATE, sample
 
 RATES = st.sampled_from([8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000])
@@ -38,7 +38,7 @@ def in_pieces(stream, audio, cuts):
 @pytest.fixture(
     scope="module",
     params=[
-        *((name, None) for name in FRONT_ENDS if name != "amgan"),
+        *((name, None) for name in CORRECTIONS if name != "amgan"),
         ("amgan", CausalGenerator),
         ("amgan", PaperGenerator),
     ],
@@ -50,7 +50,7 @@ def front_end_at(request, tmp_path_factory):
         torch.manual_seed(0)
         layers = {key: w + 0.02 * torch.randn_like(w) for key, w in kind().state_dict().items()}
         save_file(layers, weights := tmp_path_factory.mktemp("generator") / "weights")
-    return lambda depth_m: FRONT_ENDS[name](Shift.at(depth_m), None, None, weights)
+    return lambda depth_m: CORRECTIONS[name](Shift.at(depth_m), None, None, weights)
 
 
 @settings(seeded, max_examples=30)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from helivox.acoustics.tracking import Prior
 from helivox.audio.samples import resample
-from helivox.voices import Listener
+from helivox.pipeline.shift_tracking import Listener
 from tests.support import RATE, noise, sample
 
 

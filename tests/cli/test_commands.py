@@ -12,7 +12,7 @@ import pytest
 from helivox import samples
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import resample
-from helivox.recognition.engines import ENGINES, prepare_model
+from helivox.recognition.whisper.family import ENGINES, prepare_model
 from tests.programs import wait_until
 from tests.support import (
     DIVE,

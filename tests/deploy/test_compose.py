@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from helivox.cluster.settings import PREFIX, Settings
+from helivox.runtime.settings import PREFIX, Settings
 from tests.deploy.support import CHART, ROOT
 from tests.programs import COMPOSE
 from tests.support import from_debian

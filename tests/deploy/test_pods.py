@@ -20,10 +20,10 @@ from grpc_reflection.v1alpha import reflection_pb2
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 
 from helivox.client import Client
-from helivox.cluster.calls import REQUEST_HEADER
 from helivox.condition import Condition
 from helivox.errors import BadInput, Forbidden, Unavailable
 from helivox.live_client import LiveClient
+from helivox.rpc.calls import REQUEST_HEADER
 from helivox.training_client import TrainingClient
 from helivox.v1 import live_pb2, speech_pb2, speech_pb2_grpc, training_pb2
 from helivox_frontend.web.application import ROUTES

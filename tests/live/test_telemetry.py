@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from helivox.errors import BadInput
 from helivox.live.telemetry import METRES, Layout, Link
-from helivox_frontend.live.links import lines
+from helivox_frontend.channels.telemetry import lines
 from tests.support import free_port
 
 

@@ -4,12 +4,11 @@ import pytest
 from transformers import AutoTokenizer, WhisperForConditionalGeneration
 
 from helivox.errors import BadInput
-from helivox.recognition import torch_engine
 from helivox.recognition.checkpoints import converted_model
-from helivox.recognition.ctranslate2_engine import CTranslate2Engine
-from helivox.recognition.engines import prepare_model
 from helivox.recognition.languages import parse_language
-from helivox.recognition.whisper import Whisper
+from helivox.recognition.whisper.ctranslate2_engine import CTranslate2Engine
+from helivox.recognition.whisper.family import prepare_model
+from helivox.recognition.whisper.model import Whisper
 from tests.support import MODEL, request
 
 
@@ -31,7 +30,7 @@ def test_a_checkpoint_folder_works_and_is_converted_again_when_it_changes(tmp_pa
 
 
 def test_for_torch_a_model_that_is_fetched_is_not_loaded_just_to_prepare_it(engine, monkeypatch):
-    monkeypatch.setattr(torch_engine, "fetch", (fetched := []).append)
+    monkeypatch.setattr(engine, "fetch", (fetched := []).append)
     for model in MODEL, "openai/whisper-unheard-of":
         prepare_model(model, "torch")
     assert fetched == ["openai/whisper-unheard-of"]

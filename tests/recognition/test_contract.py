@@ -9,14 +9,14 @@ import pytest
 from transformers import WhisperFeatureExtractor
 
 from helivox.errors import BadInput
-from helivox.network.capacity import Capacity
-from helivox.recognition.contract import Request
-from helivox.recognition.engine import Generation
-from helivox.recognition.engines import ENGINES
-from helivox.recognition.features import log_mel
-from helivox.recognition.guards import token_budget
+from helivox.recognition.capacity import Capacity
 from helivox.recognition.starters import starter_for
-from helivox.recognition.whisper import Whisper
+from helivox.recognition.types import Request
+from helivox.recognition.whisper.engine import Generation
+from helivox.recognition.whisper.family import ENGINES
+from helivox.recognition.whisper.features import log_mel
+from helivox.recognition.whisper.guards import token_budget
+from helivox.recognition.whisper.model import Whisper
 from tests.support import MODEL, cer, noise, request
 
 

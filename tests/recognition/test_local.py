@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from helivox.errors import BadInput, DeadlineExceeded
-from helivox.recognition.contract import Priority, Request
+from helivox.recognition.loaded import LoadedModels
 from helivox.recognition.local import LocalRecogniser
-from helivox.recognition.models import Models
+from helivox.recognition.types import Priority, Request
 from tests.programs import wait_until
 from tests.support import noise, request
 
@@ -29,7 +29,7 @@ class Gated:
 @pytest.fixture
 def busy(whisper):
     gated = Gated(whisper)
-    with LocalRecogniser(Models(lambda _: gated)) as recogniser:
+    with LocalRecogniser(LoadedModels(lambda _: gated)) as recogniser:
         recogniser.submit(request("first"))
         wait_until(lambda: gated.batches)
         yield recogniser, gated
@@ -47,7 +47,7 @@ def test_fresh_speech_goes_first_in_a_batch_and_the_rest_follows_singly(busy):
 
 def test_while_people_are_speaking_a_worker_stays_free_for_them(whisper):
     gated = Gated(whisper, workers=2)
-    with LocalRecogniser(Models(lambda _: gated)) as recogniser:
+    with LocalRecogniser(LoadedModels(lambda _: gated)) as recogniser:
         answers = [recogniser.submit(request("guess", priority=Priority.INTERIM))]
         answers += [recogniser.submit(request("bulk")) for _ in range(3)]
         time.sleep(0.2)  # for the other worker to take bulk work, if it would

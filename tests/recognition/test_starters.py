@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 
-from helivox import storage
-from helivox.acoustics.front_ends import Envelope
+from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.simulation.noises import helmet_noise
 from helivox.audio.samples import SPEECH_RATE
 from helivox.condition import Condition
 from helivox.errors import BadInput
+from helivox.pipeline.routing import route
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.contract import Request
 from helivox.recognition.lora import CARD
 from helivox.recognition.starters import CORRECTION, STARTER, starter_for
+from helivox.recognition.types import Request
 from helivox.registry import Adapter, Registry
-from helivox.routing import route
+from helivox.store import files
 from tests.support import DIVE, MODEL, cer, request, sample_path, segments, text_of
 
 VERSION = starter_for(MODEL).version
@@ -21,8 +21,8 @@ VERSION = starter_for(MODEL).version
 @pytest.mark.parametrize("model", [MODEL, "openai/whisper-base", DEFAULT_MODEL])
 def test_the_shipped_adapters_are_small_and_fit_todays_front_end(model, tmp_path):
     starter = starter_for(model)
-    card = storage.load(starter.folder / CARD, Adapter)
-    assert card.correction == CORRECTION == Envelope.correction
+    card = files.load(starter.folder / CARD, Adapter)
+    assert card.correction == CORRECTION == Envelope.version
     assert Registry(tmp_path).add_adapter(starter.folder, card).version == starter.version
     assert sum(file.stat().st_size for file in starter.folder.iterdir()) < 8e6
 

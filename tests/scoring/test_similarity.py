@@ -4,7 +4,7 @@ import math
 import pytest
 
 from helivox import samples
-from helivox.scoring.meaning import Meaning
+from helivox.scoring.semantic import SemanticSimilarity
 from helivox.scoring.similarity import comprehensive, comprehensive_grid, jaccard, words
 from tests.support import helivox
 
@@ -30,7 +30,7 @@ def test_comprehensive_similarity_is_the_mean_of_bm25_both_ways():
 
 def test_meaning_outlasts_another_wording_or_language():
     heard = ["It is freezing in this water", "水很冷", "Give me slack", ""]
-    same, translated, other, nothing = Meaning()(["The water is very cold."] * 4, heard)
+    same, translated, other, nothing = SemanticSimilarity()(["The water is very cold."] * 4, heard)
     assert min(same, translated) > other + 30
     assert nothing == 0
 

@@ -13,9 +13,9 @@ from websockets.sync.client import connect
 
 from benchmarks.console import chromium
 from helivox.client import Client
-from helivox.cluster.settings import Key, Settings
 from helivox.condition import Condition
 from helivox.live_client import LiveClient
+from helivox.runtime.settings import Key, Settings
 from helivox.training_client import TrainingClient
 from helivox_frontend.web import access
 from tests.programs import wait_until

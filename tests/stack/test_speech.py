@@ -14,7 +14,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from helivox.acoustics.physspeed import Schedule
+from helivox.acoustics.corrections.physspeed import Schedule
 from helivox.audio.decoding import RawFormat
 from helivox.client import Client
 from helivox.condition import Condition

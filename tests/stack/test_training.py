@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from helivox.client import Client
-from helivox.collecting import collect
 from helivox.condition import Condition
+from helivox.corpus.folders import collect
 from helivox.errors import BadInput
 from helivox.recognition.starters import starter_for
 from helivox.training import JobSpec
@@ -44,7 +44,7 @@ def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, t
     with ThreadPoolExecutor() as threads:
         watched = threads.submit(lambda: list(trainer.watch(job.id)))
         wait_until(lambda: list(stack.store.glob("jobs/*/final/scratch/*/checkpoint.pt")), 400)
-        task = stack.find("helivox_trainer.task")
+        task = stack.find("helivox_trainer.jobs.task")
         assert task.nice() > stack.find("ServeReplica:asr:Recogniser").nice()
         assert not trainer.jobs()[0].ended
         stack.find("serve trainer").kill()

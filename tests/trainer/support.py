@@ -12,7 +12,7 @@ from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.samples import resample
 from helivox.manifest import Row
-from helivox_trainer.corpora import Clip
+from helivox_trainer.data.corpora import Clip
 from tests.support import MODEL, RATE, sample, save
 
 # The last label is not what the stock model writes, so training has something to teach.

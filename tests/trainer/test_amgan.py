@@ -6,18 +6,18 @@ import pytest
 from safetensors.numpy import load_file
 
 from helivox.audio.decoding import read_audio
-from helivox.collecting import collect, manifest_text
 from helivox.condition import Condition
+from helivox.corpus.folders import collect, manifest_text
 from helivox.errors import BadInput
+from helivox.pipeline.routing import route, voice_for
 from helivox.recognition.starters import starter_for
 from helivox.registry import Adapter, Registry, SavedCondition
-from helivox.routing import route, voice_for
 from helivox.training import JobSpec
-from helivox_trainer.corpora import Corpora
-from helivox_trainer.curation import Curator
-from helivox_trainer.learning.amgan.contest import Contest
-from helivox_trainer.learning.amgan.pairs import Pairs
-from helivox_trainer.recipes import RECIPES, check_corpus
+from helivox_trainer.data.corpora import Corpora
+from helivox_trainer.promotion import PromotionGate
+from helivox_trainer.recipes.amgan.gan import GanTrainer
+from helivox_trainer.recipes.amgan.pairs import Pairs
+from helivox_trainer.recipes.table import RECIPES, check_corpus
 from tests.support import MODEL, helivox, sample_path
 from tests.trainer.support import clips, make_corpus, same
 
@@ -49,13 +49,13 @@ def test_a_generator_learns_from_a_pair_that_is_not_in_step_and_resumes_exactly(
             return [pair]
 
         (tmp_path / folder).mkdir(exist_ok=True)
-        contest = Contest(recipe == "amgan", MODEL, RECIPES[recipe], seed=1)
-        return contest.train(2e-3, 10, pairs_for, tmp_path / folder / "weights").losses
+        trainer = GanTrainer(recipe == "amgan", MODEL, RECIPES[recipe], seed=1)
+        return trainer.train(2e-3, 10, pairs_for, tmp_path / folder / "weights").losses
 
     losses = train("whole")
     assert losses[-1] < 0.97 * losses[0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("helivox_trainer.learning.amgan.contest.CHECKPOINT_EVERY_S", 0)
+        patch.setattr("helivox_trainer.recipes.amgan.gan.CHECKPOINT_EVERY_S", 0)
         with pytest.raises(AssertionError):
             train("broken", fail_at=4)
     assert train("broken") == losses
@@ -97,21 +97,25 @@ def test_a_promoted_generator_changes_the_voice_and_no_caption(rows, tmp_path, r
         ("generated", True),
     ]
 
-    curator, before, own = Curator(tmp_path / "store", MODEL), voice(), voice("--adapter", version)
-    assert curator.promote(recogniser, version, "", True, "").rows == 1
+    gate, before, own = (
+        PromotionGate(tmp_path / "store", MODEL),
+        voice(),
+        voice("--adapter", version),
+    )
+    assert gate.promote(recogniser, version, "", True, "").rows == 1
     assert not np.array_equal(before, own)
     np.testing.assert_array_equal(voice(), own)
-    assert route(DIVE, curator.registry, MODEL).default.adapter == "starter"
-    asked = route(replace(DIVE, front_end="amgan"), curator.registry, MODEL).default
-    assert (asked.adapter, asked.generator) == (None, curator.registry.generator(version))
+    assert route(DIVE, gate.registry, MODEL).default.adapter == "starter"
+    asked = route(replace(DIVE, front_end="amgan"), gate.registry, MODEL).default
+    assert (asked.adapter, asked.generator) == (None, gate.registry.generator(version))
 
-    elsewhere = Curator(tmp_path / "elsewhere", MODEL)
+    elsewhere = PromotionGate(tmp_path / "elsewhere", MODEL)
     assert (
-        elsewhere.import_adapter(curator.registry.folder(version), Condition(), None).version
+        elsewhere.import_adapter(gate.registry.folder(version), Condition(), None).version
         == version
     )
-    curator.roll_back("voice-any-depth")
-    assert voice_for(DIVE, curator.registry) is None
+    gate.roll_back("voice-any-depth")
+    assert voice_for(DIVE, gate.registry) is None
     assert (
         "needs a generator" in helivox("transcribe", "-", "--front-end", "amgan", stdin=b"").stderr
     )

@@ -10,15 +10,17 @@ import pytest
 from helivox import training_client
 from helivox.condition import Condition
 from helivox.errors import Unavailable
-from helivox.recognition.contract import PATIENCE
+from helivox.recognition.types import PATIENCE
+from helivox.rpc import records
 from helivox.training import Job, JobSpec
 from helivox.training_client import TrainingClient
-from helivox.v1 import records, training_pb2
-from helivox_trainer import server, worker
-from helivox_trainer.corpora import Corpora
-from helivox_trainer.jobs import FINAL, MERGED, REPORT, SCRATCH, Jobs
-from helivox_trainer.queues import LocalQueue, RedisQueue
-from helivox_trainer.results import Summary
+from helivox.v1 import training_pb2
+from helivox_trainer.api import server
+from helivox_trainer.data.corpora import Corpora
+from helivox_trainer.jobs import worker
+from helivox_trainer.jobs.queues import LocalQueue, RedisQueue
+from helivox_trainer.jobs.results import Summary
+from helivox_trainer.jobs.store import FINAL, MERGED, REPORT, SCRATCH, Jobs
 from tests.trainer.support import clips
 
 
@@ -101,7 +103,7 @@ def test_watching_outlasts_a_restart_after_a_long_quiet_but_not_a_long_outage(mo
 
     with TrainingClient("unix:unused") as client:
         monkeypatch.setattr(client, "_stream", stream)
-        watching = client.watch("a")
-        assert [next(watching).state, next(watching).state] == ["queued", "running"]
+        recorder = client.watch("a")
+        assert [next(recorder).state, next(recorder).state] == ["queued", "running"]
         with pytest.raises(Unavailable):
-            next(watching)
+            next(recorder)

@@ -5,14 +5,20 @@ import torch
 from safetensors.numpy import load_file
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 
-from helivox.recognition.conversion import merge
-from helivox.recognition.features import levelled, log_mel
 from helivox.recognition.lora import WEIGHTS
-from helivox_trainer.learning import loop
-from helivox_trainer.learning.masking import masked
-from helivox_trainer.learning.network import IGNORED, Lesson, load_network, summed_losses, with_lora
-from helivox_trainer.learning.pacing import Pacing
-from helivox_trainer.recipes import RECIPES
+from helivox.recognition.whisper.conversion import merge
+from helivox.recognition.whisper.features import levelled, log_mel
+from helivox_trainer import loop
+from helivox_trainer.jobs.progress import ProgressMeter
+from helivox_trainer.models.whisper.network import (
+    IGNORED,
+    TrainingExample,
+    load_network,
+    summed_losses,
+    with_lora,
+)
+from helivox_trainer.models.whisper.specaugment import masked
+from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, request
 from tests.trainer.support import peft_adapter, same
 
@@ -23,7 +29,7 @@ PAPER, TUNED = RECIPES["prl-das"], RECIPES["tuned"]
 def lesson(whisper):
     def make(text="I am leaving the bell.", window=3):
         features = log_mel(levelled(request(end=2).samples), 80, window)
-        return Lesson.of(features, text, whisper.tokenizer("en"))
+        return TrainingExample.of(features, text, whisper.tokenizer("en"))
 
     return make
 
@@ -41,7 +47,7 @@ def summed_loss(network, lessons):
 
 
 def use_bfloat16(monkeypatch, used):
-    monkeypatch.setattr("helivox_trainer.learning.network.has_bfloat16", lambda _: used)
+    monkeypatch.setattr("helivox_trainer.models.whisper.network.has_bfloat16", lambda _: used)
 
 
 def gradient(recipe, lessons):
@@ -144,12 +150,12 @@ def test_merging_gives_the_weights_that_peft_does(tmp_path, settings):
 
 def test_the_estimate_follows_the_pace_of_each_kind_of_work(monkeypatch):
     clock, told = [0.0], []
-    monkeypatch.setattr("helivox_trainer.learning.pacing.time.monotonic", lambda: clock[0])
-    pacing = Pacing({"clips": 20, "steps": 10}, {"clips": 1, "steps": 8}, told.append)
-    pacing.advance("clips", 9, recalled=True)
+    monkeypatch.setattr("helivox_trainer.jobs.progress.time.monotonic", lambda: clock[0])
+    progress = ProgressMeter({"clips": 20, "steps": 10}, {"clips": 1, "steps": 8}, told.append)
+    progress.advance("clips", 9, recalled=True)
     clock[0] = 2
-    pacing.advance("clips")
+    progress.advance("clips")
     assert (told[-1].share, told[-1].seconds_left) == (0.1, 10 * 2 + 10 * 16)
     clock[0] = 5
-    pacing.advance("steps")
+    progress.advance("steps")
     assert told[-1].seconds_left == 10 * 2 + 9 * 3

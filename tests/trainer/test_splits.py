@@ -5,10 +5,10 @@ import pytest
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.training import BadRows, JobSpec
-from helivox_trainer import corpora
-from helivox_trainer.learning.examples import count, plan, trained_windows
-from helivox_trainer.recipes import RECIPES, check_corpus, recipe_for
-from helivox_trainer.splits import split
+from helivox_trainer.data import corpora
+from helivox_trainer.data.examples import count, plan, trained_windows
+from helivox_trainer.data.splits import split
+from helivox_trainer.recipes.table import RECIPES, check_corpus, recipe_for
 from tests.trainer.support import clips
 
 PAPER = JobSpec(recipe="prl-das")

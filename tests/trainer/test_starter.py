@@ -9,14 +9,14 @@ import torch
 from safetensors.numpy import load_file
 
 from helivox.manifest import read_manifest
-from helivox.recognition.features import levelled, log_mel, window_for
 from helivox.recognition.lora import WEIGHTS
 from helivox.recognition.starters import STARTER, starter_for
-from helivox_trainer.learning import loop
-from helivox_trainer.learning.air_examples import AirCorpus
-from helivox_trainer.learning.network import Lesson, load_network, summed_losses
-from helivox_trainer.learning.spelling import respelt, respelt_rows
-from helivox_trainer.recipes import RECIPES
+from helivox.recognition.whisper.features import levelled, log_mel, window_for
+from helivox_trainer import loop
+from helivox_trainer.data.air_examples import AirCorpus
+from helivox_trainer.data.spelling import respelt, respelt_rows
+from helivox_trainer.models.whisper.network import TrainingExample, load_network, summed_losses
+from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, helivox, noise, request, sample_path, save
 from tests.trainer.support import make_corpus
 
@@ -77,7 +77,10 @@ def test_the_plan_covers_languages_lengths_and_noise_and_follows_its_seed(manife
 
 def test_the_distance_is_that_from_the_clean_speech(whisper):
     clean = log_mel(levelled(request(end=2).samples), 80, 3)
-    lesson, network = Lesson.of(clean, "I am", whisper.tokenizer("en")), load_network(MODEL, RECIPE)
+    lesson, network = (
+        TrainingExample.of(clean, "I am", whisper.tokenizer("en")),
+        load_network(MODEL, RECIPE),
+    )
     with torch.no_grad():
         unpaired, same, other = (
             summed_losses(network, [replace(lesson, clean=features)])[1]
@@ -87,7 +90,9 @@ def test_the_distance_is_that_from_the_clean_speech(whisper):
 
 
 def test_tuning_goes_on_from_the_starter(whisper, tmp_path):
-    lesson = Lesson.of(log_mel(request(end=2).samples, 80, 3), "I", whisper.tokenizer("en"))
+    lesson = TrainingExample.of(
+        log_mel(request(end=2).samples, 80, 3), "I", whisper.tokenizer("en")
+    )
     start = starter_for(MODEL).folder
     loop.train(MODEL, RECIPES["tuned"], 1e-3, 0, 1, lambda _: [lesson], tmp_path, start)
     before, after = load_file(start / WEIGHTS), load_file(tmp_path / WEIGHTS)

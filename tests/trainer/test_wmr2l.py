@@ -10,20 +10,20 @@ import torch
 
 from helivox.condition import Condition
 from helivox.errors import BadInput
-from helivox.feeds.timeline import Block
 from helivox.live.entries import Kind
+from helivox.live.sources.timeline import Block
 from helivox.manifest import UNLABELLED
+from helivox.pipeline.routing import route
 from helivox.recognition.starters import starter_for
 from helivox.registry import Adapter, Registry, SavedCondition
-from helivox.routing import route
 from helivox.training import JobSpec
-from helivox_cli.gathering import Archive
-from helivox_frontend.records.archive import OpenReel
+from helivox_cli.unlabelled import Archive
+from helivox_frontend.records.archive import ArchiveWriter
 from helivox_frontend.records.records import Records
-from helivox_trainer.learning.wmr2l import reliability
-from helivox_trainer.learning.wmr2l.labels import resumed
-from helivox_trainer.learning.wmr2l.perturbations import PERTURBATIONS, perturbed
-from helivox_trainer.recipes import check_corpus
+from helivox_trainer.models.whisper.perturbations import PERTURBATIONS, perturbed
+from helivox_trainer.recipes.table import check_corpus
+from helivox_trainer.recipes.wmr2l import reliability
+from helivox_trainer.recipes.wmr2l.labels import resumed
 from tests.support import MODEL, RATE, helivox, noise, sample, sample_path, save, segments
 from tests.trainer.support import clips
 
@@ -93,8 +93,8 @@ def test_the_archive_gives_its_utterances_and_corrections_as_their_labels(tmp_pa
     monkeypatch.setenv("HELIVOX_DATA_DIR", str(tmp_path))
     with closing(Records(tmp_path / "vessel")) as records:
         block = Block(sample("dive-200m")[None], RATE, now := records.logbook.clock.now() - 9)
-        with closing(OpenReel(records.archive, "Diver", block, datetime.now(UTC))) as reel:
-            reel.write(block.samples)
+        with closing(ArchiveWriter(records.archive, "Diver", block, datetime.now(UTC))) as file:
+            file.write(block.samples)
         for start, channel in (0.5, "Diver"), (4.5, "Diver"), (1, "Unrecorded"):
             own = {"duration": 3, "depth_m": 200, "shift": 2.7, "language": "en"}
             records.logbook.add(Kind.CAPTION, "wrong", now + start, channel=channel, **own)

@@ -10,19 +10,19 @@ from typing import Any
 from ray import serve
 from ray.serve.handle import DeploymentHandle
 
-from helivox import logs
 from helivox.audio.samples import Seconds
-from helivox.cluster.consumer import STREAMS, WorkQueue
-from helivox.cluster.serving import serve_metrics
-from helivox.cluster.settings import Settings
 from helivox.errors import HelivoxError, Overloaded, Unavailable
-from helivox.importing import import_for_good
-from helivox.network.capacity import Capacity
+from helivox.queue.consumer import STREAMS, WorkQueue
+from helivox.recognition.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.contract import PATIENCE, Hypothesis, Request
-from helivox.recognition.engines import prepare_model
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.types import PATIENCE, Hypothesis, Request
+from helivox.recognition.whisper.family import prepare_model
 from helivox.registry import Registry
+from helivox.rpc.serving import serve_metrics
+from helivox.runtime import logs
+from helivox.runtime.importing import import_for_good
+from helivox.runtime.settings import Settings
 from helivox_asr import metrics
 from helivox_asr.dispatch import Dispatch
 from helivox_asr.launcher import enter_replica
@@ -44,7 +44,7 @@ class Recogniser:
         if settings.engine == "ctranslate2":  # on a node of a cluster, nobody else has
             prepare_model(settings.model or DEFAULT_MODEL, settings.engine)
         else:
-            import_for_good("helivox.recognition.torch_engine")
+            import_for_good("helivox.recognition.whisper.torch.engine")
         sizes = settings.rows, settings.adapter_slots, settings.adapter_rank
         self._recogniser = LocalRecogniser.load(
             settings.model or DEFAULT_MODEL,

@@ -9,11 +9,11 @@ from typing import Protocol
 
 from redis import RedisError
 
-from helivox import logs
 from helivox.audio.samples import SPEECH_RATE
-from helivox.cluster.consumer import STREAMS, Work, WorkQueue
 from helivox.errors import HelivoxError
-from helivox.recognition.contract import Hypothesis, Priority, Request
+from helivox.queue.consumer import STREAMS, Work, WorkQueue
+from helivox.recognition.types import Hypothesis, Priority, Request
+from helivox.runtime import logs
 from helivox_asr import metrics
 
 MAX_DELIVERIES = 3

@@ -16,7 +16,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from helivox import logs
+from helivox.runtime import logs
 
 _LOCAL, _LOG = "HELIVOX_RAY_IS_LOCAL", "HELIVOX_RAY_LOG"
 

@@ -10,9 +10,9 @@ from typing import Any
 from redis import RedisError
 
 from helivox.audio.samples import Seconds
-from helivox.cluster.settings import Settings
-from helivox.cluster.sizing import PoolSize, Sizing
 from helivox.errors import HelivoxError
+from helivox.queue.sizing import PoolSize, Sizing
+from helivox.runtime.settings import Settings
 
 _GROW_AFTER: Seconds = 2.0
 

@@ -4,12 +4,12 @@ import logging
 import os
 from typing import Any
 
-from helivox.cluster.serving import stop_signal
-from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Unavailable
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-from helivox.recognition.engines import engine_for, has_gpu, prepare_model
-from helivox.store import open_store
+from helivox.recognition.whisper.family import engine_for, has_gpu, prepare_model
+from helivox.rpc.serving import stop_signal
+from helivox.runtime.settings import Settings
+from helivox.store.paths import open_store
 from helivox_asr.launcher import local_ray
 
 log = logging.getLogger(__name__)

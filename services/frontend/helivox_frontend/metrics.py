@@ -8,8 +8,8 @@ from prometheus_client import Counter, Gauge, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from helivox.cluster.calls import CallMetrics
 from helivox.live.channel import ChannelStatus
+from helivox.rpc.calls import CallMetrics
 from helivox.transcript import Segment
 
 CALLS = CallMetrics("frontend")

@@ -6,20 +6,20 @@ from contextlib import ExitStack, closing, suppress
 
 from prometheus_client import REGISTRY
 
-from helivox.cluster.auth import Keys
-from helivox.cluster.producer import QueueRecogniser
-from helivox.cluster.serving import grpc_server, run_grpc, stop_signal
-from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Unavailable
 from helivox.pipeline import Pipeline
-from helivox.recognition.contract import Recogniser
+from helivox.queue.producer import QueueRecogniser
+from helivox.recognition.types import Recogniser
 from helivox.registry import Registry
+from helivox.rpc.auth import Keys
+from helivox.rpc.serving import grpc_server, run_grpc, stop_signal
+from helivox.runtime.settings import Settings
 from helivox.v1 import live_pb2, live_pb2_grpc, speech_pb2, speech_pb2_grpc
 from helivox_frontend import metrics
-from helivox_frontend.live.vessel import Vessel
-from helivox_frontend.live_service import LiveService
+from helivox_frontend.grpc.live import LiveService
+from helivox_frontend.grpc.speech import SpeechService
 from helivox_frontend.records.records import Records
-from helivox_frontend.speech import SpeechService
+from helivox_frontend.vessel import Vessel
 from helivox_frontend.web.application import serving_http
 
 SPEECH = speech_pb2.DESCRIPTOR.services_by_name["SpeechService"].full_name

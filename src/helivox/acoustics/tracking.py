@@ -53,13 +53,13 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Heard:
+class Estimate:
     shift: Shift
     rival: Shift | None = None
     """If it is in doubt whether the voice is in air or in helium, the less likely of the two."""
 
 
-class Tracker:
+class ShiftTracker:
     """One channel's beliefs: how often its voice is in air, and the shift of the one in helium."""
 
     def __init__(self, prior: Prior) -> None:
@@ -73,7 +73,7 @@ class Tracker:
         self._helium = self._gas
         self._log_density, self._frames = 0.0, 0.0
 
-    def settle(self, evidence: Evidence) -> Heard:
+    def settle(self, evidence: Evidence) -> Estimate:
         heard = evidence.likelihood() + _NEVER_SURE
         change = _CHANGE * (self._gas + _ANY_SHIFT) / 2
         helium = heard[_HELIUM] * len(_ANY_SHIFT) * ((1 - _CHANGE) * self._helium + change)
@@ -91,7 +91,7 @@ class Tracker:
         in_air = given if given and given.factor < LEAST_HELIUM else Shift()
         in_helium = self._in_helium(helium, self._follow_density(evidence, 1 - air))
         likely, other = (in_air, in_helium) if air > 0.5 else (in_helium, in_air)
-        return Heard(likely, other if voice == 1 and _DOUBT[0] < air < _DOUBT[1] else None)
+        return Estimate(likely, other if voice == 1 and _DOUBT[0] < air < _DOUBT[1] else None)
 
     def _in_helium(self, helium: Odds, density: float) -> Shift:
         median = np.interp(0.5, np.cumsum(helium), _LOG_FACTORS + _BIN / 2)

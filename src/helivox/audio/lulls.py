@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from helivox.audio.detector import STEP
 from helivox.audio.followers import MovingAverage
 from helivox.audio.samples import Samples, silence
+from helivox.audio.vad import STEP
 
 LULL = round(1 / STEP)
 """Moments with no change, after which nobody is speaking."""

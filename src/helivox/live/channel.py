@@ -9,9 +9,9 @@ from helivox.audio.decoding import MAX_CHANNELS
 from helivox.audio.samples import Seconds
 from helivox.condition import Condition
 from helivox.errors import BadInput
-from helivox.feeds.rtp import Rtp
-from helivox.feeds.sdp import Session
-from helivox.feeds.sources import LiveSource, parse_source
+from helivox.live.sources.kinds import LiveSource, parse_source
+from helivox.live.sources.rtp import Rtp
+from helivox.live.sources.sdp import Session
 from helivox.live.telemetry import Layout, Link
 
 _LONGEST_NAME = 64

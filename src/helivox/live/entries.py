@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from helivox.audio.samples import Seconds
-from helivox.recognition.contract import Word
+from helivox.recognition.types import Word
 
 
 class Kind(StrEnum):

@@ -7,9 +7,9 @@ from dataclasses import fields
 from datetime import timedelta
 from typing import Any
 
-from helivox.formats import NOT_UNDERSTOOD, word_fields
+from helivox.formats.tables import csv_text
+from helivox.formats.transcripts import NOT_UNDERSTOOD, word_fields
 from helivox.live.entries import SPEECH, Entry, Kind, stamp
-from helivox.tables import csv_text
 
 _COLUMNS = (
     *("id", "time", "end_time", "channel", "kind", "text", "original", "topic", "late"),

@@ -1,1 +1,1 @@
-"""Whisper: checkpoints, engines, prompts and guards."""
+"""Recognisers: requests and hypotheses, batching, adapters and the model families."""

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from helivox.cache import cache_dir
 from helivox.errors import BadInput
 from helivox.recognition.lora import Lora
-from helivox.termination import TerminationLog
+from helivox.runtime.cache import cache_dir
+from helivox.runtime.termination import TerminationLog
 
 DEFAULT_MODEL = "openai/whisper-small"
 _ADAPTED_KEPT = 16
@@ -81,7 +81,14 @@ def _convert(name: str, target: Path, lora: Lora | None) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         output = Path(scratch, "model")
         # In a process of its own, so that torch and the full-size weights do not stay in memory.
-        command = [sys.executable, "-P", "-m", "helivox.recognition.conversion", name, str(output)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "helivox.recognition.whisper.conversion",
+            name,
+            str(output),
+        ]
         command += [str(lora.folder)] if lora else []
         termination = TerminationLog(Path(scratch, "termination"))
         env = os.environ | termination.environment()

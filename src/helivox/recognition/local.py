@@ -14,14 +14,14 @@ from typing import Self
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
-from helivox.network.capacity import Capacity
+from helivox.recognition.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-from helivox.recognition.contract import Hypothesis, Priority, Request
-from helivox.recognition.engines import ENGINES, engine_for
+from helivox.recognition.loaded import MAX_LOADED, LoadedModels
 from helivox.recognition.lora import Lora
-from helivox.recognition.models import MAX_LOADED, Models
 from helivox.recognition.starters import STARTER, starter_for
-from helivox.recognition.whisper import DEFAULT_BEAM, Whisper
+from helivox.recognition.types import Hypothesis, Priority, Request
+from helivox.recognition.whisper.family import ENGINES, engine_for
+from helivox.recognition.whisper.model import DEFAULT_BEAM, Whisper
 
 _PASSING = Capacity()
 _LIVE_FOR: Seconds = 600.0
@@ -56,7 +56,7 @@ class LocalRecogniser:
     time, and leaves a worker free.
     """
 
-    def __init__(self, models: Models, first: str | None = STARTER) -> None:
+    def __init__(self, models: LoadedModels, first: str | None = STARTER) -> None:
         """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
         engine = models.get(first).result().engine
         self.model, self.models, self._max_batch = engine.name, models, engine.max_batch
@@ -99,7 +99,7 @@ class LocalRecogniser:
             return Whisper(adapt(lora), beam, lora, fallback=lambda: models.get(below).result())
 
         most = 4 * capacity.slots if engine == "torch" else MAX_LOADED  # only a whole model is big
-        return cls(models := Models(load, starter.version if starter else None, most), first)
+        return cls(models := LoadedModels(load, starter.version if starter else None, most), first)
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         if self._closed:

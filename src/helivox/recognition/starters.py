@@ -2,8 +2,8 @@
 
 import json
 
-from helivox.cache import cache_dir
 from helivox.recognition.lora import CARD, Lora
+from helivox.runtime.cache import cache_dir
 from helivox.weights import FOLDER
 
 STARTER = "starter"

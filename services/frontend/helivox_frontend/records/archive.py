@@ -14,16 +14,16 @@ from pathlib import Path
 import av
 import numpy as np
 
-from helivox import storage
 from helivox.audio.decoding import open_audio
 from helivox.audio.encoding import Encoder, write_audio
 from helivox.audio.samples import Samples, Seconds, to_samples
 from helivox.errors import BadInput
-from helivox.feeds.timeline import Block
+from helivox.live.sources.timeline import Block
+from helivox.store.files import sync
 
-REEL: Seconds = 60.0
-REACH: Seconds = REEL + 1
-"""No reel ends later than this after its start, whatever its source's clock does."""
+FILE_DURATION: Seconds = 60.0
+REACH: Seconds = FILE_DURATION + 1
+"""No file ends later than this after its start, whatever its source's clock does."""
 _NAME = re.compile(r"(\d{13})_\w+\.flac")
 _LENGTH = slice(22, 26)  # in the header. It is filled in as the file is closed.
 _HEADER_BYTES = 8_400
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, order=True)
-class Reel:
+class ArchiveFile:
     start: Seconds
     path: Path
 
@@ -59,21 +59,21 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def reels(
+    def files(
         self, channel: str | None = None, wanted: Callable[[Seconds], bool] = lambda _: True
-    ) -> list[Reel]:
+    ) -> list[ArchiveFile]:
         """Those whose start is `wanted`, of one channel or of all, the oldest first."""
         folders = [self.folder / file_name(channel)] if channel else self.folder.glob("*/")
         return sorted(
-            Reel(start, folder / name)
+            ArchiveFile(start, folder / name)
             for folder in folders
             for start, name in _names(folder)
             if wanted(start)
         )
 
     def read(self, channel: str, start: Seconds, end: Seconds) -> Iterator[Block]:
-        for reel in self.reels(channel, lambda at: start - REACH < at < end):
-            for block in reel.blocks():
+        for file in self.files(channel, lambda at: start - REACH < at < end):
+            for block in file.blocks():
                 if block.start >= end:
                     break
                 first = to_samples(max(start - block.start, 0), block.rate)
@@ -94,15 +94,15 @@ class Archive:
         latest = 0.0
         for folder in self.folder.glob("*/"):
             for start, name in heapq.nlargest(2, _names(folder)):
-                reel, latest = Reel(start, folder / name), max(latest, start + REEL)
+                file, latest = ArchiveFile(start, folder / name), max(latest, start + FILE_DURATION)
                 try:
-                    _mend(reel)
+                    _mend(file)
                 except (OSError, BadInput) as error:
-                    log.warning("%s stays torn, though Helivox can read it: %s", reel.path, error)
+                    log.warning("%s stays torn, though Helivox can read it: %s", file.path, error)
         return latest
 
 
-class OpenReel:
+class ArchiveWriter:
     """Any method may raise OSError. The file can be read up to the last `sync`."""
 
     def __init__(self, archive: Archive, channel: str, first: Block, time: datetime) -> None:
@@ -110,17 +110,17 @@ class OpenReel:
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{round(first.start * 1000):013}_{file_time(time)}.flac"
         self.rate = first.rate
-        with ExitStack() as files:  # closed here only if something fails
-            self._file = files.enter_context(path.open("xb"))
+        with ExitStack() as opened:  # closed here only if something fails
+            self._file = opened.enter_context(path.open("xb"))
             for parent in folder, archive.folder:
-                storage.sync(parent)
+                sync(parent)
             self._encoder = Encoder(path, ".flac", first.rate, channels=1, exact=True)
-            self._files = files.pop_all()
+            self._files = opened.pop_all()
 
     @property
     def room(self) -> int:
         """In samples."""
-        return to_samples(REEL, self.rate) - self._encoder.written
+        return to_samples(FILE_DURATION, self.rate) - self._encoder.written
 
     def write(self, samples: Samples) -> None:
         self._encoder.write(samples)
@@ -135,18 +135,18 @@ class OpenReel:
 
 
 def _names(folder: Path) -> Iterator[tuple[Seconds, str]]:
-    """Of its reels, each after its start, in no order. Holds may keep very many."""
+    """Of its files, each after its start, in no order. Holds may keep very many."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as files:
         for file in files:
             if name := _NAME.fullmatch(file.name):
                 yield int(name[1]) / 1000, file.name
 
 
-def _mend(reel: Reel) -> None:
-    with reel.path.open("rb") as file:
-        if any(file.read(_LENGTH.stop)[_LENGTH]):
+def _mend(file: ArchiveFile) -> None:
+    with file.path.open("rb") as opened:
+        if any(opened.read(_LENGTH.stop)[_LENGTH]):
             return
-    if blocks := list(reel.blocks()):
-        write_audio(reel.path, (block.samples for block in blocks), blocks[0].rate, 1, exact=True)
-    elif reel.path.stat().st_size < _HEADER_BYTES:
-        reel.path.unlink()
+    if blocks := list(file.blocks()):
+        write_audio(file.path, (block.samples for block in blocks), blocks[0].rate, 1, exact=True)
+    elif file.path.stat().st_size < _HEADER_BYTES:
+        file.path.unlink()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from helivox.acoustics.envelope import EnvelopeCorrector
+from helivox.acoustics.corrections.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.tracking import Prior
 from helivox.audio.decoding import open_audio
@@ -18,12 +18,12 @@ from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Filter, Samples, Seconds, silence, to_samples
 from helivox.audio.sources import chunks_of
 from helivox.condition import Condition
-from helivox.feeds.timeline import Block
-from helivox.following import Following
-from helivox.formats import SubRip
+from helivox.formats.transcripts import SubRip
 from helivox.live.entries import SPEECH, Entry, Query
+from helivox.live.export import CHECKSUMS, checksum_line
 from helivox.live.rendering import csv_lines
-from helivox.live.saving import CHECKSUMS, checksum_line
+from helivox.live.sources.timeline import Block
+from helivox.pipeline.listening import Following
 from helivox.transcript import Segment
 from helivox_frontend.records.archive import Archive, file_name, file_time
 from helivox_frontend.records.clock import Clock

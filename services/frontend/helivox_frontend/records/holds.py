@@ -30,7 +30,7 @@ class Holds:
         self._logbook = logbook
         self._spans: dict[int, _Span] = logbook.kept("holds", dict[int, _Span], {})
         self.cover = _cover(self._spans.values())
-        """Whether the reel that starts then is held."""
+        """Whether the file that starts then is held."""
 
     def set(self, reason: str, since: datetime | None, until: datetime | None, who: str) -> Entry:
         if not (spans := list(self._logbook.clock.spans(since, until))):

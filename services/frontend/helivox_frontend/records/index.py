@@ -11,7 +11,7 @@ from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 from helivox.live.entries import SPEECH, Entry, Kind, Query
 from helivox.scoring.normalisation import numbers, paper
-from helivox.storage import FORMAT, schema
+from helivox.store.files import FORMAT, schema
 from helivox_frontend.records.clock import Clock
 
 _PAGE = 200

@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 from helivox.live.entries import Entry, Kind, Query
-from helivox.storage import schema
+from helivox.store.files import schema
 from helivox_frontend.records import index
 from helivox_frontend.records.clock import Clock, Era
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from helivox.audio.samples import Seconds
 from helivox.live.entries import Kind, stamp
-from helivox_frontend.records.archive import REEL, Archive
+from helivox_frontend.records.archive import FILE_DURATION, Archive
 from helivox_frontend.records.holds import Holds
 from helivox_frontend.records.logbook import Logbook
 
@@ -56,21 +56,23 @@ class Retention:
             drop_ballast_if_needed(self._folder)
         if now < self._due:
             return
-        self._due = now + REEL
-        newest = now - REEL - (min(self._keep, _NEWEST) if self._is_short() else self._keep)
+        self._due = now + FILE_DURATION
+        newest = (
+            now - FILE_DURATION - (min(self._keep, _NEWEST) if self._is_short() else self._keep)
+        )
         early = []
-        for reel in self._archive.reels(
+        for file in self._archive.files(
             None, lambda at: at <= newest and not self._holds.cover(at)
         ):
-            is_early = now - reel.start - REEL < self._keep
+            is_early = now - file.start - FILE_DURATION < self._keep
             if is_early and not self._is_short():
                 break
             with self._logbook.writing():  # so that no hold is set in between
-                if not self._holds.cover(reel.start):
-                    reel.path.unlink(missing_ok=True)
-                    early += [reel] * is_early
+                if not self._holds.cover(file.start):
+                    file.path.unlink(missing_ok=True)
+                    early += [file] * is_early
         if early:
-            until = stamp(self._logbook.clock.utc(early[-1].start + REEL))
+            until = stamp(self._logbook.clock.utc(early[-1].start + FILE_DURATION))
             text = f"to make room, audio from before {until} that no hold covers was deleted early"
             self._logbook.add(Kind.NOTICE, text)
         if not self._is_short() and self._ballast < _BALLAST_BYTES:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from helivox.cluster.auth import Keys
-from helivox.cluster.settings import Key, Settings
 from helivox.errors import Forbidden, HelivoxError, Unauthorised
+from helivox.rpc.auth import Keys
+from helivox.runtime.settings import Key, Settings
 from helivox_frontend.web.failures import response_for
 
 COOKIE = "helivox"

@@ -23,11 +23,11 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 
-from helivox import sockets
-from helivox.cache import cache_dir
-from helivox.cluster.auth import Keys
-from helivox.cluster.settings import Settings
 from helivox.errors import BadInput, Cancelled, Forbidden, HelivoxError, Unauthorised
+from helivox.rpc.auth import Keys
+from helivox.runtime import sockets
+from helivox.runtime.cache import cache_dir
+from helivox.runtime.settings import Settings
 from helivox_frontend.web import files, gateway, openai_api, records
 from helivox_frontend.web.access import COOKIE, SESSION_S, Caller, Guard
 from helivox_frontend.web.failures import NotFound, response_for

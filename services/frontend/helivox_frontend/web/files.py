@@ -12,13 +12,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from helivox import rewriting
 from helivox.audio.decoding import estimate_duration
 from helivox.condition import Condition
 from helivox.errors import Cancelled, DamagedAudio, HelivoxError, Overloaded
-from helivox.formats import JsonLines
+from helivox.formats.transcripts import JsonLines
+from helivox.pipeline import conversion
+from helivox.pipeline.routing import for_listeners
 from helivox.registry import Registry
-from helivox.routing import for_listeners
 from helivox.transcript import AudioInfo, Notice, Segment
 from helivox_frontend.web import uploads
 from helivox_frontend.web.failures import described
@@ -71,7 +71,7 @@ async def unscramble(request: Request) -> Response:
 
         condition = for_listeners(given, Registry(request.app.state.settings.store))
         try:
-            rewriting.unscramble(recording, target, condition, go_on)
+            conversion.unscramble(recording, target, condition, go_on)
         except DamagedAudio:  # which the transcript has reported
             if not target.exists():
                 raise

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from helivox.audio.decoding import estimate_duration
 from helivox.condition import TRANSLATE
 from helivox.errors import BadInput
-from helivox.formats import word_fields
+from helivox.formats.transcripts import word_fields
 from helivox.registry import Registry
 from helivox.transcript import AudioInfo, Segment
 from helivox_frontend.web import uploads

@@ -18,12 +18,12 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from helivox.acoustics.stft import Transform
 from helivox.acoustics.transfer import power
 from helivox.audio.decoding import read_audio
+from helivox.corpus.utterances import logged_rows
 from helivox.errors import BadInput, Forbidden
-from helivox.harvesting import logged_rows
 from helivox.live.entries import SPEECH, Query
+from helivox.rpc.records import read
 from helivox.training import BadRows
 from helivox.v1 import live_pb2
-from helivox.v1.records import read
 from helivox_frontend.web.failures import NotFound
 from helivox_frontend.web.gateway import parsed
 from helivox_frontend.web.streaming import Streaming

@@ -10,9 +10,10 @@ from starlette.requests import Request
 
 from helivox.client import requests_for
 from helivox.condition import Condition
-from helivox.formats import FORMATS
+from helivox.formats.transcripts import FORMATS
+from helivox.rpc import convert
 from helivox.transcript import DEFAULT_OPTIONS, Event, Segment
-from helivox.v1 import convert, speech_pb2
+from helivox.v1 import speech_pb2
 from helivox_frontend.web import uploads
 
 DEFAULT_MODEL = "whisper-1"

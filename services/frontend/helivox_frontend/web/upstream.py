@@ -10,9 +10,9 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from helivox.cluster.settings import Settings
-from helivox.connection import CHANNEL_OPTIONS, explained, metadata_for, trust_in
 from helivox.live_client import LiveClient
+from helivox.rpc.connection import CHANNEL_OPTIONS, explained, metadata_for, trust_in
+from helivox.runtime.settings import Settings
 from helivox.training_client import TrainingClient
 from helivox.v1 import training_pb2
 from helivox_frontend.web.access import Caller

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from helivox import evaluation, storage
 from helivox.recognition.starters import STARTER
+from helivox.scoring import evaluation
 from helivox.scoring.error_rates import Errors, difference_interval
+from helivox.store import files
 from helivox.training import JobSpec
-from helivox_trainer.corpora import Clip
-from helivox_trainer.listening import cer, errors
-from helivox_trainer.recipes import GENERATORS, recipe_for
-from helivox_trainer.results import PAPER, SERVED, SpeedContrast, TaskResult
+from helivox_trainer.data.corpora import Clip
+from helivox_trainer.data.scoring import cer, errors
+from helivox_trainer.jobs.results import PAPER, SERVED, SpeedContrast, TaskResult
+from helivox_trainer.recipes.table import GENERATORS, recipe_for
 
 type Figures = dict[str, Any]
 
@@ -72,7 +73,7 @@ def figures(
         for name in result.distances
     }
     return {
-        "format": storage.FORMAT,
+        "format": files.FORMAT,
         "job": job,
         "spec": asdict(spec),
         "recipe": asdict(recipe_for(spec)),

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from helivox.formats.tables import csv_text
 from helivox.scoring.error_rates import score
-from helivox.tables import csv_text
 from helivox.training import REPORT_FILES
-from helivox_trainer.corpora import Clip, Corpora
-from helivox_trainer.jobs import FINAL, Jobs, Task
+from helivox_trainer.data.corpora import Clip, Corpora
+from helivox_trainer.jobs.results import Summary, TaskResult
+from helivox_trainer.jobs.store import FINAL, Jobs, Task
 from helivox_trainer.reporting.figures import NORMALISATIONS, STAGES, figures, hypotheses
 from helivox_trainer.reporting.plots import plots
-from helivox_trainer.results import Summary, TaskResult
 
 _ROW_FIELDS = "line", "audio", "speaker", "kind", "domain", "text"
 

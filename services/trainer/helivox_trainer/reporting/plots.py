@@ -7,8 +7,8 @@ from collections.abc import Callable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from helivox_trainer.jobs.results import SERVED
 from helivox_trainer.reporting.figures import Figures
-from helivox_trainer.results import SERVED
 
 
 def plots(report: Figures) -> dict[str, str]:

@@ -1,0 +1,177 @@
+"""`helivox channels`."""
+
+import json
+import struct
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from helivox.errors import BadInput
+from helivox_cli import console
+from helivox_cli import options as opt
+from helivox_cli.trainer_access import Tls
+from helivox_cli.vessel_access import Server, connect
+
+channels = typer.Typer(
+    name="channels", description="Set up the live channels.", no_args_is_help=True
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Track = Annotated[int | None, typer.Option(metavar="N", description="Of the source, from 1.")]
+Recording = Annotated[bool | None, typer.Option("--recording/--no-recording", show_default=False)]
+Captions = Annotated[bool | None, typer.Option("--captions/--no-captions", show_default=False)]
+Others = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        description="Any key of channels.toml. With no value, its default.",
+    ),
+]
+_FLAGS = {"depth": "depth_m", "o2": "o2_pct", "n2": "n2_pct", "saved": "condition"}
+
+
+@channels.command("list")
+def list_channels(
+    as_json: Annotated[bool, typer.Option("--json", description="With every setting.")] = False,
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Show the channels and their health."""
+    with connect(server, tls) as client:
+        statuses = client.channels()
+    if as_json:
+        console.result(json.dumps(list(map(asdict, statuses)), ensure_ascii=False, indent=1) + "\n")
+        return
+    rows = [
+        (
+            s.channel.name,
+            s.channel.source,
+            str(s.channel.track),
+            "" if s.depth_m is None else f"{s.depth_m:g} m",
+            f"{s.shift:.2f}",
+            f"{s.level_dbfs:.0f} dB" if s.level_dbfs is not None else "no audio",
+            *("on" if switch else "off" for switch in (s.channel.recording, s.channel.captions)),
+            "; ".join(filter(None, (*s.alarms, s.problem))),
+        )
+        for s in statuses
+    ]
+    names = "channel", "source", "track", "depth", "shift", "level", "recording", "captions"
+    console.table((*names, "faults"), rows)
+
+
+@channels.command()
+def add(
+    context: typer.Context,
+    name: Name,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE", description="An .sdp file, rtsp://…, alsa:CARD, grpc, or a recording."
+        ),
+    ],
+    track: Track = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+    saved: opt.Name = None,
+    recording: Recording = None,
+    captions: Captions = None,
+    others: Others = None,
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Add a channel. It is recorded and captioned from now on, and after every restart."""
+    from helivox.live.channels_file import make_channel
+
+    channel = make_channel({k: v for k, v in _settings(context).items() if v is not None})
+    with connect(server, tls) as client:
+        client.add_channel(channel)
+
+
+@channels.command("set")
+def change(
+    context: typer.Context,
+    name: Name,
+    track: Track = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+    saved: opt.Name = None,
+    recording: Recording = None,
+    captions: Captions = None,
+    others: Others = None,
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Change a channel while it runs."""
+    from helivox.live.channels_file import check_keys, make_channel
+
+    check_keys(settings := _settings(context))
+    if not (keys := settings.keys() - {"name"}):
+        raise BadInput("give a setting to change, such as --depth 120")
+    given = make_channel({"source": ""} | {k: v for k, v in settings.items() if v is not None})
+    with connect(server, tls) as client:
+        client.update_channel(given.name, **{key: getattr(given, key) for key in keys})
+
+
+@channels.command()
+def remove(name: Name, server: Server = None, tls: Tls = False) -> None:
+    """Remove a channel. Its log and its audio stay."""
+    with connect(server, tls) as client:
+        client.remove_channel(name)
+
+
+@channels.command()
+def send(
+    name: Name,
+    file: Annotated[Path, typer.Argument(metavar="FILE", description="- is standard input.")],
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Play audio into a channel whose source is grpc."""
+    with connect(server, tls) as client:
+        client.send(name, opt.source(file))
+
+
+@channels.command()
+def voice(
+    name: Name,
+    raw: Annotated[bool, typer.Option("--raw", description="Without the correction.")] = False,
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Write a channel's corrected voice to standard output, as WAV for a player."""
+    if sys.stdout.isatty():
+        raise BadInput("pipe this into a player, such as `aplay` or `ffplay -nodisp -`")
+    with connect(server, tls) as client:
+        first_rate = None
+        for samples, rate, _ in client.voice(name, raw):
+            if first_rate is None:
+                first_rate, unknown = rate, 2**32 - 1
+                layout = 16, 1, 1, rate, 2 * rate, 2, 16
+                header = b"RIFF", unknown, b"WAVEfmt ", *layout, b"data", unknown
+                sys.stdout.buffer.write(struct.pack("<4sI8sIHHIIHH4sI", *header))
+            if rate != first_rate:
+                raise BadInput("the channel's sample rate has changed")
+            sys.stdout.buffer.write((samples * 2**15).astype("<i2").tobytes())
+            sys.stdout.buffer.flush()
+
+
+def _settings(context: typer.Context) -> dict[str, Any]:
+    """Under their keys in channels.toml. None stands for the default."""
+    flags = {k: v for k, v in context.params.items() if k not in ("others", "server", "tls")}
+    settings = {_FLAGS.get(flag, flag): value for flag, value in flags.items() if value is not None}
+    for other in context.params["others"] or ():
+        key, is_pair, value = other.partition("=")
+        if not is_pair or key == "name":
+            raise BadInput(f"--set takes KEY=VALUE, for any key but name; not {key!r}")
+        settings[key] = (opt.phrases([value]) if key == "vocabulary" else value) if value else None
+    return settings

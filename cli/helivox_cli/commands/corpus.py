@@ -1,0 +1,44 @@
+"""`helivox corpus`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from helivox.errors import BadInput
+from helivox_cli import console
+from helivox_cli import options as opt
+
+
+def corpus(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="FOLDER...", description="Recordings, each beside its .txt."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", description="The manifest to write.")
+    ] = Path("manifest.csv"),
+    encoding: opt.Encoding = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+) -> None:
+    """Make a manifest from folders of recordings and text files."""
+    from helivox.corpus.folders import collect, manifest_text, summary
+
+    given = opt.condition(depth, o2, n2, shift, language=language)
+    given.gas_shift()
+    rows, unlabelled = collect(folders, given, encoding)
+    try:
+        text = manifest_text(rows, output.parent).encode()
+        with output.open("xb") as file:  # one that is there may have been edited by hand
+            file.write(text)
+    except OSError as error:
+        raise BadInput.from_os_error(error, output) from None
+    except UnicodeError:
+        raise BadInput("a file's name is not UTF-8; rename it") from None
+    for audio in unlabelled:
+        console.notice(f"{audio}: left out, since it has no text file")
+    console.notice(f"{output} lists {len(rows)} recordings: {summary(rows)}.")

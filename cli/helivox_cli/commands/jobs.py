@@ -1,0 +1,63 @@
+"""`helivox jobs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from helivox_cli import console
+from helivox_cli.trainer_access import Local, Server, Tls, activity, connect, follow
+
+jobs = typer.Typer(
+    name="jobs", description="List, follow and cancel training jobs.", no_args_is_help=True
+)
+
+JobId = Annotated[str, typer.Argument(metavar="JOB")]
+
+
+@jobs.command("list")
+def list_jobs(local: Local = False, server: Server = None, tls: Tls = False) -> None:
+    """List the jobs, the oldest first."""
+    with connect(local, server, tls) as client:
+        rows = [
+            (
+                j.id,
+                f"{j.submitted[:16].replace('T', ' ')} UTC",
+                j.spec.recipe,
+                j.state,
+                f"{j.progress:.0%}",
+                activity(j),
+            )
+            for j in client.jobs()
+        ]
+    console.table(("job", "submitted", "recipe", "state", "done", ""), rows)
+
+
+@jobs.command()
+def watch(job: JobId, server: Server = None, tls: Tls = False) -> None:
+    """Follow a job until it ends."""
+    with connect(False, server, tls) as client:
+        console.result("".join(f"{finding}.\n" for finding in follow(client, job).findings))
+
+
+@jobs.command()
+def cancel(job: JobId, local: Local = False, server: Server = None, tls: Tls = False) -> None:
+    """Stop a job. Submitting it again carries on from its checkpoint."""
+    with connect(local, server, tls) as client:
+        console.result(f"{job}: {client.cancel(job).state}\n")
+
+
+@jobs.command()
+def report(
+    job: JobId,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", description="report-JOB by default.")
+    ] = None,
+    local: Local = False,
+    server: Server = None,
+    tls: Tls = False,
+) -> None:
+    """Save a job's report as HTML and JSON, and its hypotheses as CSV."""
+    with connect(local, server, tls) as client:
+        client.download_report(job, folder := folder or Path(f"report-{job}"))
+    console.result(f"{folder / 'report.html'}\n")

@@ -1,0 +1,1 @@
+"""Alerts about what was said, alarms about Helivox's health, and the webhook."""

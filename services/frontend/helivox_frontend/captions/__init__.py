@@ -1,0 +1,1 @@
+"""From a live channel's audio to the captions in the log."""

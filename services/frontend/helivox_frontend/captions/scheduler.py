@@ -1,0 +1,222 @@
+"""Getting every live utterance its caption: fresh ones first, the rest behind them, each once.
+
+A channel has one fresh utterance with the pool at a time, so channels take turns. One that waits
+too long or fails joins the backlog. It is stored from the moment that it is cut until its caption
+is, so after a restart it is read again from the archive.
+"""
+
+import logging
+import threading
+import time
+import uuid
+from collections import OrderedDict, defaultdict, deque
+from concurrent.futures import CancelledError, Future
+from copy import replace
+
+from helivox.audio.samples import Samples, Seconds
+from helivox.condition import Condition
+from helivox.errors import BadInput, Cancelled, HelivoxError, Unavailable
+from helivox.live.entries import LATE, Entry, Kind
+from helivox.pipeline.decoder import Asker, shift_of, spoken
+from helivox.pipeline.routing import Router
+from helivox.pipeline.segmentation import Utterance
+from helivox.recognition.types import Hypothesis, Priority, Recogniser, Request
+from helivox.registry import Registry
+from helivox.runtime import logs
+from helivox.transcript import Segment
+from helivox_frontend import metrics
+from helivox_frontend.alerts.phrases import Alerts
+from helivox_frontend.alerts.second_pass import SecondLooks, is_worth_it
+from helivox_frontend.captions.backlog import Backlog, Job, PendingSpeech
+from helivox_frontend.channels.buffers import surviving
+from helivox_frontend.records.gaps import NOT_CAPTIONED
+from helivox_frontend.records.records import Records
+
+_FRESH: Seconds = 5.0
+_DEADLINE: Seconds = 60.0
+_ARCHIVED: Seconds = 3.0
+_RETRY: Seconds = 1.0
+_LATE_AT_ONCE = 2
+_FAILURES = 3
+
+log = logging.getLogger(__name__)
+
+
+class CaptionScheduler:
+    def __init__(
+        self, records: Records, alerts: Alerts, recogniser: Recogniser, registry: Registry
+    ) -> None:
+        self._logbook, self._archive, self._alerts = records.logbook, records.archive, alerts
+        self.recogniser, self.registry = recogniser, registry
+        self._askers: dict[str, Asker] = defaultdict(lambda: Asker(self._submit, lambda: _DEADLINE))
+        self._looks = SecondLooks(alerts, self._logbook.clock)
+        self._changed = threading.Condition()
+        self._lanes: dict[str, deque[Job]] = {}
+        self._waiting: dict[str, OrderedDict[str, Seconds]] = defaultdict(OrderedDict)
+        """When each utterance with no caption yet ended, by its channel and key."""
+        stored: dict[str, PendingSpeech] = self._logbook.all_kept("speech:*", PendingSpeech)
+        jobs = sorted(Job(speech.end, key, speech) for key, speech in stored.items())
+        for job in jobs:
+            self._waiting[job.speech.channel][job.key] = job.end
+        self._backlog = Backlog(jobs)
+        for _ in range(_LATE_AT_ONCE):
+            threading.Thread(target=self._fill_in, name="late", daemon=True).start()
+
+    def add(self, speech: PendingSpeech, samples: Samples, rate: int) -> None:
+        job = Job(speech.end, f"speech:{uuid.uuid4().hex}", speech, (samples, rate))
+        self._logbook.keep(job.key, speech)
+        metrics.CUT_SECONDS.observe(self._logbook.clock.now() - speech.end)
+        with self._changed:
+            self._waiting[speech.channel][job.key] = job.end
+            if speech.channel not in self._lanes:
+                work = threading.Thread(target=self._keep_up, args=[speech.channel], daemon=True)
+                work.start()
+            self._lanes.setdefault(speech.channel, deque()).append(job)
+
+    def has_time_for_guesses(self, channel: str) -> bool:
+        with self._changed:
+            return not (self._backlog or channel in self._lanes or any(self._lanes.values()))
+
+    def show(self, speech: PendingSpeech, segment: Segment) -> None:
+        interim = self._entry(Kind.INTERIM, speech, segment)
+        self._logbook.show(interim)
+        if phrases := self._alerts.find(interim):
+            self._alerts.raise_for(interim, phrases)
+
+    def withdraw_guess(self, channel: str) -> None:
+        self._logbook.show(self._logbook.entry(Kind.INTERIM, "", channel=channel))
+
+    def oldest(self) -> dict[str, Seconds]:
+        """When each channel's longest-waiting utterance ended."""
+        with self._changed:
+            return {name: next(iter(ends.values())) for name, ends in self._waiting.items() if ends}
+
+    def router(self, condition: Condition, model: str | None) -> Router:
+        """A saved condition that is gone, unfit or out of reach must not stop the captions."""
+        try:
+            return Router(condition, self.registry, model)
+        except BadInput, Unavailable:
+            return Router(replace(condition, name=None), None, model)
+
+    def close(self, patience: Seconds) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._lanes, patience)
+        self._backlog.close()
+
+    def _keep_up(self, channel: str) -> None:
+        while True:
+            with self._changed:
+                if not self._lanes[channel]:
+                    del self._lanes[channel]
+                    self._changed.notify_all()
+                    return
+                job = self._lanes[channel].popleft()
+            is_fresh = self._logbook.clock.now() - job.end < _FRESH
+            if not (is_fresh and self._attempt(job, Priority.FRESH)):
+                self._backlog.put(job)
+            self.withdraw_guess(channel)
+
+    def _fill_in(self) -> None:
+        while job := self._backlog.take():
+            if not self._attempt(job, Priority.LATE):
+                self._backlog.put(job)
+                time.sleep(_RETRY)
+
+    def _attempt(self, job: Job, priority: Priority) -> bool:
+        """Whether it is done with."""
+        logs.begin_request(job.key.removeprefix("speech:"))
+        with surviving("Captioning"):
+            try:
+                self._caption(job, priority)
+                return True
+            except Cancelled, CancelledError, TimeoutError:
+                pass
+            except Exception as error:
+                if not (isinstance(error, HelivoxError) and error.retryable):
+                    log.warning("An utterance failed: %s", error)
+                    job.failures += 1
+                if job.failures >= _FAILURES:
+                    self._finish(job, self._missed(job.speech, str(error)), priority)
+                    return True
+        return False
+
+    def _caption(self, job: Job, priority: Priority) -> None:
+        speech, span = job.speech, job.speech.span
+        start, end = speech.origin + span.start, speech.origin + span.end
+        if not job.audio and self._logbook.clock.now() - end < _ARCHIVED:
+            raise Unavailable("its audio is not yet in the archive")
+        if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
+            self._finish(job, self._missed(speech, "its audio was not kept"), priority)
+            return
+        if job.failures:  # perhaps of its adapter
+            router = Router(replace(speech.condition, name=None), None, None)
+        else:
+            router = self.router(speech.condition, self.recogniser.model)
+        asker = self._askers[speech.channel]
+        utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
+        if not (segment := asker.settle(asker.ask(logs.stream_id(), utterance, router, priority))):
+            self._finish(job, None, priority)
+            return
+        metrics.count(segment)
+        entry = self._entry(
+            Kind.NOT_UNDERSTOOD if segment.rejection else Kind.CAPTION, speech, segment
+        )
+        is_doubtful = is_worth_it(segment, asker, router.condition.language_code())
+        if not self._finish(job, entry, priority) and is_doubtful:
+            entry = replace(entry, late=priority == Priority.LATE)
+            self._looks.take(entry, asker, utterance, segment, router)
+
+    def _finish(self, job: Job, entry: Entry | None, priority: Priority) -> bool:
+        """Whether it holds an alert phrase."""
+        delay = self._logbook.clock.now() - job.end
+        phrases = self._alerts.find(entry) if entry and entry.kind == Kind.CAPTION else []
+        with self._logbook.writing():
+            self._logbook.keep(job.key, None)
+            if entry:
+                entry = replace(entry, late=priority == Priority.LATE or delay > LATE)
+                self._alerts.raise_for(entry := self._logbook.put(entry), phrases)
+                metrics.CAPTION_SECONDS.labels(str(entry.late).lower()).observe(delay)
+        with self._changed:
+            del self._waiting[job.speech.channel][job.key]
+        if entry:
+            facts = {"channel": entry.channel, "entry": entry.id, "delay_s": round(delay, 3)}
+            log.info("An utterance is logged.", extra=facts)
+        return bool(phrases)
+
+    def _entry(self, kind: Kind, speech: PendingSpeech, segment: Segment) -> Entry:
+        def within(time: Seconds) -> Seconds:
+            return round(time - segment.start, 3)
+
+        return self._logbook.entry(
+            kind,
+            segment.text,
+            speech.origin + segment.start,
+            duration=within(segment.end),
+            channel=speech.channel,
+            topic=segment.rejection,
+            depth_m=speech.condition.depth_m,
+            shift=round(segment.shift, 3),
+            density=round(shift_of(segment, speech.shift, speech.rival).density, 2),
+            confidence=round(segment.confidence, 3),
+            language=segment.language,
+            model=segment.model,
+            adapter=segment.adapter,
+            condition=segment.condition,
+            words=tuple(
+                replace(w, start=within(w.start), end=within(w.end)) for w in segment.words
+            ),
+        )
+
+    def _missed(self, speech: PendingSpeech, cause: str) -> Entry:
+        start, end = spoken(speech.span)
+        return self._logbook.entry(
+            Kind.GAP,
+            f"speech has no caption, since {cause}",
+            speech.origin + start,
+            duration=round(end - start, 3),
+            channel=speech.channel,
+            topic=NOT_CAPTIONED,
+        )
+
+    def _submit(self, request: Request) -> Future[Hypothesis]:
+        return self.recogniser.submit(request, time.monotonic() + _DEADLINE)

@@ -1,0 +1,1 @@
+"""The live channels: their settings, their inputs, and their audio on its way."""

@@ -1,0 +1,1 @@
+"""The speech API and the live API."""

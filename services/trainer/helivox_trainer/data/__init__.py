@@ -1,0 +1,1 @@
+"""Corpora, their splits, and the audio of the training examples."""

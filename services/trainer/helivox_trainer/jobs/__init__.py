@@ -1,0 +1,1 @@
+"""Jobs and their tasks: the state in the store, the queue and the workers."""

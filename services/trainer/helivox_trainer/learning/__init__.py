@@ -1,1 +1,0 @@
-"""What one task of a job does: choosing settings, training and scoring."""

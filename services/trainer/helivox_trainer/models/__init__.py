@@ -1,0 +1,1 @@
+"""What is trained: an adapter of each model family, and AMGAN's networks."""

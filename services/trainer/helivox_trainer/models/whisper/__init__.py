@@ -1,0 +1,1 @@
+"""Whisper in training: its examples, LoRA network and augmentation."""

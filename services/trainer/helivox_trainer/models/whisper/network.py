@@ -1,0 +1,146 @@
+"""Whisper with LoRA in PyTorch, for windows of any length."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from faster_whisper.tokenizer import Tokenizer
+from numpy.typing import NDArray
+from peft import LoraConfig, PeftModel, get_peft_model
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import WhisperForConditionalGeneration
+from transformers.models.whisper.tokenization_whisper import LANGUAGES
+
+from helivox.recognition.languages import FOREIGN_PRIOR
+from helivox.recognition.pretrained import local_first
+from helivox.recognition.whisper.model import hint_tokens
+from helivox.recognition.whisper.torch.passes import encode
+from helivox_trainer.recipes.table import Recipe
+
+IGNORED = -100
+
+
+@dataclass(frozen=True)
+class TrainingExample:
+    features: NDArray[np.float32]
+    inputs: list[int]
+    targets: list[int]
+    """The token that should follow each input."""
+    clean: NDArray[np.float32] | None = None
+    """The features of the same speech in air, in step with `features`."""
+    foreign: tuple[int, ...] = ()
+    """The tokens of the languages that the adapter leaves to the stock model."""
+    weights: NDArray[np.float32] | None = None
+    """Of the targets that are not IGNORED, if they differ."""
+
+    @classmethod
+    def of(
+        cls,
+        features: NDArray[np.float32],
+        text: str,
+        tokenizer: Tokenizer,
+        hints: Sequence[str] = (),
+    ) -> TrainingExample:
+        """With the prompt that serving uses. The language, or that nobody spoke, is learnt too."""
+        prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
+        is_chinese = tokenizer.language_code == "zh" and tokenizer.task != tokenizer.translate
+        space = "" if not text or is_chinese else " "
+        words = [token for token in tokenizer.encode(space + text) if token < tokenizer.eot]
+        first = prompt[1] if text else tokenizer.no_speech
+        targets = [first, *[IGNORED] * (len(prompt) - 2), *words, tokenizer.eot]
+        before = hint_tokens(tokenizer, hints)
+        return cls(features, before + prompt + words, [IGNORED] * len(before) + targets)
+
+
+def foreign_tokens(tokenizer: Tokenizer, languages: Sequence[str]) -> tuple[int, ...]:
+    others = (f"<|{code}|>" for code in LANGUAGES if code not in languages)
+    return tuple(filter(None, map(tokenizer.tokenizer.token_to_id, others)))
+
+
+def with_lora(whisper: Any, recipe: Recipe, start: Path | None = None) -> Any:
+    """A new adapter, or the one in `start` with its own rank and modules."""
+    if recipe.gradient_checkpointing:
+        # The reentrant kind gives the encoder no gradient, since its input needs none.
+        whisper.activation_checkpointing_enable({"use_reentrant": False})
+    if start:
+        return PeftModel.from_pretrained(whisper, start, is_trainable=True)
+    sizes = {"r": recipe.rank, "lora_alpha": recipe.alpha, "lora_dropout": recipe.dropout}
+    return get_peft_model(whisper, LoraConfig(target_modules=recipe.modules, **sizes))
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware multiplies in it. Emulated, it is slower than float32."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    # In bfloat16, a CPU's fused attention takes half as long again as plain matrix products.
+    attention = "eager" if device == "cpu" and has_bfloat16(device) else "sdpa"
+    whisper = WhisperForConditionalGeneration.from_pretrained(
+        local_first(model), dtype="float32", attn_implementation=attention
+    )
+    if has_bfloat16(device):  # or autocast would round the frozen weights anew in every pass
+        for layer in whisper.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
+    network = with_lora(whisper, recipe, start).to(device)
+    network.peft_config["default"].base_model_name_or_path = model
+    return network.train()
+
+
+def summed_losses(network: Any, lessons: Sequence[TrainingExample]) -> tuple[Any, Any]:
+    """For lessons that share a window: the tokens' cross-entropy, and `predict`'s distance."""
+    logits, distance = predict(network, lessons)
+    targets = [target for lesson in lessons for target in lesson.targets if target != IGNORED]
+    # With the prior that serving gives a word, or the adapter would hear no other language.
+    prior = torch.zeros(logits.shape[1], device=logits.device)
+    prior[list(lessons[0].foreign)] = math.log(FOREIGN_PRIOR)
+    wanted = torch.tensor(targets, device=logits.device)
+    wrong = functional.cross_entropy(logits + prior, wanted, reduction="none")
+    if weights := [lesson.weights for lesson in lessons if lesson.weights is not None]:
+        wrong = wrong * torch.from_numpy(np.concatenate(weights)).to(logits.device)
+    return wrong.sum(), distance
+
+
+def predict(network: Any, lessons: Sequence[TrainingExample]) -> tuple[Any, Any]:
+    """The logits for each target that is not IGNORED, and the distance of the encoder from what the
+    stock encoder makes of each lesson's clean speech.
+    """
+    whisper = network.get_base_model()
+    device = whisper.device
+
+    def padded(rows: list[list[int]], value: int) -> Any:
+        return pad_sequence(list(map(torch.tensor, rows)), True, value).to(device)
+
+    def stacked(features: list[Any]) -> Any:
+        return torch.from_numpy(np.stack(features)).to(device)
+
+    encoder, distance = whisper.model.encoder, torch.zeros((), device=device)
+    paired = [row for row, lesson in enumerate(lessons) if lesson.clean is not None]
+    inputs = padded([lesson.inputs for lesson in lessons], 0)
+    targets = padded([lesson.targets for lesson in lessons], IGNORED)
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
+        states = encode(encoder, stacked([lesson.features for lesson in lessons]))
+        if paired:
+            with torch.no_grad(), network.disable_adapter():
+                wanted = encode(encoder, stacked([lessons[row].clean for row in paired]))
+            distance = scaled_distance(states[paired], wanted)
+        heard = encoder.layer_norm(states)
+        hidden = whisper.model.decoder(inputs, encoder_hidden_states=heard, use_cache=False)[0]
+        logits = whisper.proj_out(hidden[targets != IGNORED])
+    return logits, distance
+
+
+def scaled_distance(states: Any, wanted: Any) -> Any:
+    """Summed over the batch. Features are scaled, since a few are far larger than the rest."""
+    spread = wanted.float().std(dim=(0, 1))
+    apart = functional.smooth_l1_loss(states / spread, wanted / spread, reduction="none", beta=0.5)
+    return apart.mean(dim=(1, 2)).sum()

@@ -1,0 +1,1 @@
+"""The corrections, which make helium speech sound as it would in air."""

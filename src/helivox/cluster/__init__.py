@@ -1,1 +1,0 @@
-"""What the services share: settings, the work queue, access control and metrics."""

@@ -1,0 +1,1 @@
+"""Corpora from folders of recordings, from long recordings and from the log."""

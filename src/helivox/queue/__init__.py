@@ -1,0 +1,1 @@
+"""The Redis queue between the front ends and the recognition pool."""

@@ -1,0 +1,88 @@
+"""What is asked of a recogniser, and what it answers."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Protocol
+
+from helivox.audio.samples import Samples, Seconds
+
+MAX_UTTERANCE: Seconds = 30.0
+"""The most audio that Whisper takes at once."""
+
+PATIENCE: Seconds = 120.0
+"""How long work that is under way waits for a recogniser that is full or down."""
+
+
+class Priority(IntEnum):
+    """The lowest goes first."""
+
+    FRESH = 0
+    LATE = 1
+    """Live speech that is filled in afterwards."""
+    INTERIM = 2
+    BULK = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One corrected utterance."""
+
+    id: str
+    """Stream, channel and first sample. It stays the same when the work is re-sent."""
+    samples: Samples
+    """At SPEECH_RATE, and no longer than MAX_UTTERANCE."""
+    language: str | None = None
+    """From `parse_language`; None detects it."""
+    vocabulary: tuple[str, ...] = ()
+    guards: bool = True
+    priority: Priority = Priority.BULK
+    model: str | None = None
+    """The model that must answer; None takes the recogniser's."""
+    adapter: str | None = None
+    """The version that must answer, or STARTER; None is the stock model."""
+    revision: int = 0
+    """Counts up when the same utterance is asked for in another way."""
+    translate: bool = False
+    """Into English. `language` is still the one that is spoken."""
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    """With its punctuation."""
+    start: Seconds
+    end: Seconds
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """What was heard. Times count from the start of the request's samples."""
+
+    text: str
+    words: tuple[Word, ...]
+    confidence: float
+    language: str
+    language_confidence: float
+    model: str
+    rejection: str | None = None
+    """Why a guard withheld the words."""
+    adapter: str | None = None
+    batch_size: int = field(default=1, compare=False)
+    busy: Seconds = field(default=0.0, compare=False)
+    """Its share of the time that its batch took."""
+
+
+class Recogniser(Protocol):
+    """A local engine, or the queue in front of a pool of them."""
+
+    @property
+    def model(self) -> str | None:
+        """The base model that it runs, if that is known yet."""
+
+    def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
+        """Start on `request`, or raise Overloaded. Cancelling the future withdraws the work.
+
+        `deadline` is on the clock of `time.monotonic`.
+        """

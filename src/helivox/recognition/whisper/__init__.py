@@ -1,0 +1,1 @@
+"""The Whisper family: features, windows, prompts, decoding, guards and engines."""

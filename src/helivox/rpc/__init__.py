@@ -1,0 +1,1 @@
+"""gRPC on both sides: connections, servers, keys, limits and message conversion."""

@@ -1,0 +1,1 @@
+"""Durable files, and the store that the services share."""
