@@ -8,8 +8,9 @@ import json
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,20 +19,21 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.common import RATE, arguments, print_header, print_row
 from helivox.acoustics.gas import Shift
+from helivox.acoustics.shift_tracking import Prior
 from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.streaming import simulator
-from helivox.acoustics.tracking import Prior
 from helivox.audio.decoding import estimate_duration
 from helivox.audio.samples import SPEECH_RATE, Samples, silence
 from helivox.condition import Condition
 from helivox.manifest import Row, read_manifest
-from helivox.pipeline.decoder import Asker, segment_of
+from helivox.pipeline.decoder import Decoder
+from helivox.pipeline.events import Interim, Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox.pipeline.routing import Router
-from helivox.pipeline.segmentation import Cutter, Utterance
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.types import Priority, Recogniser
-from helivox_frontend.alerts.second_pass import calls_in, is_worth_it, second_look
+from helivox_frontend.alerts.second_pass import calls_in, is_doubtful, with_phrases
 from helivox_frontend.alerts.spotting import DEFAULT_PHRASES, spot
 from helivox_trainer.data.corpora import speech_in
 
@@ -45,23 +47,20 @@ GUESS_EVERY_S = 2
 
 
 def heard(recogniser: Recogniser, audio: Samples, rate: int) -> list[list[str]]:
-    """For each utterance on a new channel with no settings: its interims, final and second look."""
-    cutter, router = Cutter(rate, {1: Prior()}, True), Router(Condition(), None, recogniser.model)
-    asker, guesses, utterances = Asker(recogniser.submit, lambda: None), [], []
-
-    def blocks() -> Iterator[Samples]:
-        for start in range(0, len(audio), step := rate // 2):
-            yield audio[None, start : start + step]
-            if start // step % (2 * GUESS_EVERY_S) == 2 and (so_far := cutter.unfinished(1)):
-                asked = asker.ask("", so_far, router, Priority.BULK)
-                guesses.append(segment_of(asked, asked.answer.result()).text)
-
-    for cut in cutter.cut(blocks()):
-        if isinstance(cut, Utterance):
-            final = asker.settle(asker.ask("", cut, router, Priority.BULK))
-            text, again = final.text if final else "", ""
-            if final and not spot(text, DEFAULT_PHRASES) and is_worth_it(final, asker, None):
-                again = second_look(asker, cut, final, router, DEFAULT_PHRASES)
+    """For each utterance on a new channel with no settings: its interims, final and second pass."""
+    pipeline = RecordingPipeline(rate, {1: Prior()}, live=True, interims=True)
+    router, decoder = Router(Condition(), None, recogniser.model), Decoder(recogniser.submit)
+    guesses, utterances, due = [], [], 1.0
+    for event in pipeline.run(np.split(audio[None], range(rate // 2, len(audio), rate // 2), 1)):
+        if isinstance(event, Interim) and event.utterance.span.end >= due:
+            so_far, due = replace(event.utterance, rival=None), due + GUESS_EVERY_S
+            guess = decoder.finish(decoder.start("", so_far, router, Priority.INTERIM))
+            guesses.append(guess.segment.text)
+        elif isinstance(event, Utterance):
+            final = decoder.finish(decoder.start("", event, router, Priority.BULK))
+            text, again = final.segment.text, ""
+            if not spot(text, DEFAULT_PHRASES) and is_doubtful(final.segment, decoder, None):
+                again = with_phrases(decoder, final, router, DEFAULT_PHRASES)
             utterances.append([*guesses, text, again])
             guesses.clear()
     return utterances

@@ -1,4 +1,4 @@
-"""Both AMGAN forms beside the other front ends, by the stock model, on unheard speakers."""
+"""Both AMGAN forms beside the other corrections, by the stock model, on unheard speakers."""
 
 import json
 import os
@@ -31,12 +31,12 @@ from helivox.recognition.local import LocalRecogniser
 from helivox.registry import Registry
 from helivox.scoring.error_rates import Errors, difference_interval, score
 from helivox.scoring.evaluation import Outcome, similarities, transcribe_rows
-from helivox.scoring.semantic import Meaning
+from helivox.scoring.semantic import SemanticSimilarity
 from helivox_trainer.data.corpora import speech_in
 from helivox_trainer.data.scoring import cer
 from helivox_trainer.models.amgan import HOP
 from helivox_trainer.recipes.amgan.warping import warped
-from helivox_trainer.recipes.scorer import CachingRecogniser
+from helivox_trainer.recipes.caching import CachingRecogniser
 
 LEFT_OUT = "ai-S0913"  # the speaker of dev/zh
 OURS, ENVELOPE = "AMGAN, ours", "envelope"
@@ -107,7 +107,7 @@ def main() -> None:
         if "forms" in args.parts:
             print_header("", "CER, English", "Mandarin", "CS", "Jaccard", "Meaning", "STOI")
             meaning, air = (
-                Meaning(),
+                SemanticSimilarity(),
                 [r for code in LANGUAGES for r in dev_rows(args.corpus, code, "air")],
             )
             for system, setting in systems.items():

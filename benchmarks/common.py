@@ -22,7 +22,7 @@ from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Transcriber
 from helivox_cli.stack import PORTS, Stack, free_port, prepare
 from helivox_trainer.data.corpora import speech_in
-from helivox_trainer.data.scoring import hear_rows
+from helivox_trainer.data.scoring import texts_of
 
 CONDITIONS = ("shallow", "paper", "deep", "deepest")
 LANGUAGES = ("en", "zh")
@@ -47,7 +47,7 @@ def unlabelled(rows: list[Row]) -> list[Row]:
 
 def errors(transcriber: Transcriber, rows: list[Row], given: Condition) -> list[Errors]:
     """Of each row, by the paper's normalisation."""
-    texts = hear_rows(transcriber, rows, given)
+    texts = texts_of(transcriber, rows, given)
     return [score(r.text, text, "paper").characters for r, text in zip(rows, texts, strict=True)]
 
 

@@ -158,7 +158,7 @@ def run(folder: Path, requests: int, channels: int, examples: int, drained: list
         def keep_training() -> None:
             if all(job.ended for job in trainer.jobs()):
                 trainer.submit(replace(spec, seed=len(trainer.jobs())))
-            wait_until(lambda: up.find("helivox_trainer.jobs.task"))
+            wait_until(lambda: up.find("helivox_trainer.task"))
 
         keep_training()
         callers = [threads.submit(trial.keep_calling, stop) for _ in range(_CALLERS)]

@@ -26,9 +26,10 @@ from benchmarks.random_whisper import (
     random_whisper,
     with_adapters,
 )
-from helivox.recognition.capacity import SERVING, WINDOWS
 from helivox.recognition.whisper.torch.network import Network
 from helivox.recognition.whisper.torch.scheduler import Scheduler
+from helivox.recognition.whisper.windows import WINDOWS
+from helivox.runtime.capacity import SERVING
 
 RANK, MIXED = 16, 16
 BATCHES = 1, 8, 16, 32, 64, 128, 256

@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.common import RATE, arguments, dev_rows, print_header, print_row, stack
 from benchmarks.speed import long_recording, run_paper_path
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.decoding import read_audio
 from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Seconds
@@ -26,7 +26,8 @@ from helivox.live.channel import Channel
 from helivox.live.entries import SPEECH, Entry, Kind, Query
 from helivox.live_client import LiveClient
 from helivox.manifest import Row
-from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.pipeline.channel import ChannelPipeline, longest_utterance
+from helivox.pipeline.events import Utterance
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.scoring.error_rates import score
 from helivox.transcript import Segment
@@ -81,9 +82,13 @@ def play(client: LiveClient, files: list[Path], tracks: int = 1) -> list[tuple[E
 
 def utterances(file: Path) -> Iterator[tuple[Utterance, Seconds]]:
     """As Helivox cuts them, each with the time at which its end is known."""
-    audio, cutter, step = read_audio(file)[0], Cutter(RATE, {1: Prior()}, live=True), RATE // 20
+    audio, pipeline, step = (
+        read_audio(file)[0],
+        ChannelPipeline(RATE, Prior(), longest_utterance(live=True)),
+        RATE // 20,
+    )
     for end in range(step, audio.shape[1], step):
-        for cut in cutter.push(audio[:, end - step : end]):
+        for cut in pipeline.push(audio[0, end - step : end]):
             if isinstance(cut, Utterance):
                 yield cut, end / RATE
 

@@ -19,10 +19,10 @@ from helivox_trainer.data.corpora import Clip, Corpora
 from helivox_trainer.data.scoring import cer, errors
 from helivox_trainer.jobs.results import SERVED, TaskResult
 from helivox_trainer.jobs.store import Jobs, Task
-from helivox_trainer.jobs.task import run
 from helivox_trainer.jobs.worker import KEEP_FREED_MEMORY
 from helivox_trainer.recipes.table import RECIPES
 from helivox_trainer.reporting.figures import figures, hypotheses
+from helivox_trainer.task import run
 
 LEARNING_RATES = {"tuned": (), "prl-das": (1e-4,)}
 KINDS = ("character", "word", "sentence")

@@ -18,10 +18,11 @@ from benchmarks.common import (
 )
 from helivox.acoustics.corrections.envelope import monitor
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.samples import Samples, silence
 from helivox.condition import Condition
-from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox.scoring.evaluation import condition_for
 from helivox_trainer.data.corpora import speech_in
 
@@ -31,7 +32,11 @@ ENOUGH_S, WITHIN = 10, 0.15
 def utterances(clips: Iterable[Samples]) -> list[Utterance]:
     """Of a new channel that carries these clips."""
     blocks = (np.append(clip, silence(RATE))[None] for clip in clips)
-    return [cut for cut in Cutter(RATE, {1: Prior()}).cut(blocks) if isinstance(cut, Utterance)]
+    return [
+        cut
+        for cut in RecordingPipeline(RATE, {1: Prior()}).run(blocks)
+        if isinstance(cut, Utterance)
+    ]
 
 
 def after_enough(clips: list[Samples]) -> list[float]:

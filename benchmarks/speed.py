@@ -28,8 +28,8 @@ from helivox.client import Client
 from helivox.condition import Condition
 from helivox.manifest import Row
 from helivox.pipeline import Pipeline
-from helivox.recognition.checkpoints import converted_model
 from helivox.recognition.local import LocalRecogniser
+from helivox.recognition.whisper.converted import converted_model
 from helivox.scoring.error_rates import Errors, score
 from helivox.transcript import Segment, Transcriber, transcribe_all
 

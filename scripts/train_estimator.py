@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import save_file
 from scipy import signal
 from torch.nn import functional
 
@@ -20,10 +19,11 @@ from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.tract import RATE
 from helivox.audio.samples import SPEECH_RATE, Samples, resample
 from helivox.manifest import read_manifest
+from helivox.recognition.whisper.windows import WINDOWS
 from helivox.weights import ESTIMATOR
 from helivox_trainer.data.air_examples import AirCorpus
 from helivox_trainer.data.corpora import speech_in
-from helivox_trainer.models.whisper.network import has_bfloat16
+from helivox_trainer.models.devices import has_bfloat16
 from helivox_trainer.recipes.table import RECIPES
 
 RECORDINGS, LONGEST_S = 14_000, 3
@@ -55,7 +55,7 @@ def recordings(manifest: Path, wideband: Path) -> Iterator[Labelled]:
     rows, random = read_manifest(manifest), np.random.default_rng(0)
     corpus = AirCorpus(rows)
     syllables = [speech_in(file, RATE) for file in sorted(wideband.iterdir())]
-    for example in corpus.plan(RECIPES["tuned"], RECORDINGS, seed=0):
+    for example in corpus.plan(RECIPES["tuned"], WINDOWS, RECORDINGS, seed=0):
         speech = corpus.clean(example)
         speech = speech[random.integers(max(len(speech) - LONGEST_S * SPEECH_RATE, 0) + 1) :]
         speech = speech[: LONGEST_S * SPEECH_RATE]
@@ -110,36 +110,42 @@ def batch(data: list[Labelled], random: np.random.Generator) -> list[torch.Tenso
     return [torch.from_numpy(np.asarray(part, np.float32)) for part in (inputs, labels, densities)]
 
 
-class Network(torch.nn.Module):
-    """`estimator.listen`, with a batch norm that is folded into the weights afterwards."""
+DILATIONS = 1, 2, 4, 8
 
+
+class Network(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        widths = [2 * len(estimator.BANDS_HZ)] + [WIDTH] * (len(estimator.DILATIONS) - 1)
+        widths = [2 * len(estimator.BANDS_HZ)] + [WIDTH] * (len(DILATIONS) - 1)
         self.layers = torch.nn.ModuleList(
             torch.nn.Conv1d(width, WIDTH, 3, padding=dilation, dilation=dilation)
-            for width, dilation in zip(widths, estimator.DILATIONS, strict=True)
+            for width, dilation in zip(widths, DILATIONS, strict=True)
         )
         self.norms = torch.nn.ModuleList(torch.nn.BatchNorm1d(WIDTH) for _ in widths)
         self.out = torch.nn.Linear(WIDTH, 2 + len(estimator.FACTORS))
 
-    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         hidden = inputs.mT
         for index, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             output = norm(layer(hidden)).relu()
             hidden = hidden + output if index else output
-        output = self.out(hidden.mT).float()
+        return self.out(hidden.mT).float()
+
+    def pooled(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """As `estimator.Evidence` pools the frames."""
+        output = self(inputs)
         weights = output[..., :1].sigmoid()
         sums, weight = (weights * output[..., 1:]).sum(1), weights.sum(1)
         return sums[:, 1:] / (weight + estimator.DOUBT_FRAMES), sums[:, 0] / (weight[:, 0] + 1e-6)
 
     def save(self, path: Path) -> None:
-        arrays = {"out.weight": self.out.weight.T, "out.bias": self.out.bias}
-        for index, pair in enumerate(zip(self.layers.eval(), self.norms.eval(), strict=True)):
-            layer = torch.nn.utils.fuse_conv_bn_eval(*pair)
-            arrays[f"{index}.weight"] = layer.weight.permute(2, 1, 0).flatten(0, 1)
-            arrays[f"{index}.bias"] = layer.bias
-        save_file({k: v.detach().half().contiguous().numpy() for k, v in arrays.items()}, path)
+        example, frames = torch.zeros(1, 50, 2 * len(estimator.BANDS_HZ)), {1: "frames"}
+        program = torch.onnx.export(
+            self.eval(), (example,), input_names=["features"], dynamic_shapes=(frames,)
+        )
+        for node in program.model.graph:  # they hold this machine's paths
+            node.metadata_props.clear()
+        program.save(path)
 
 
 def train(data: list[Labelled]) -> Network:
@@ -151,7 +157,7 @@ def train(data: list[Labelled]) -> Network:
     for step in range(STEPS):
         inputs, labels, wanted = batch(data, random)
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16("cpu")):
-            logits, densities = network(inputs)
+            logits, densities = network.pooled(inputs)
         wrong_density = (densities - wanted)[wanted.isfinite()].square().sum() / BATCH
         (loss := functional.cross_entropy(logits, labels) + 2 * wrong_density).backward()
         optimiser.step()

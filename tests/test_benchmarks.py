@@ -10,7 +10,7 @@ import pytest
 
 import benchmarks
 from benchmarks.recipes import run_fold
-from helivox.recognition.checkpoints import converted_model
+from helivox.recognition.whisper.converted import converted_model
 from helivox_trainer.jobs.results import TaskResult
 from helivox_trainer.jobs.store import Jobs
 from tests.support import MODEL, sample_path

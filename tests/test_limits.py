@@ -8,13 +8,15 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import grpc
 import pytest
 
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio import decoding
 from helivox.errors import BadInput, DamagedAudio
-from helivox.pipeline.segmentation import whole_clips
+from helivox.pipeline.recording import whole_clips
 from helivox.rpc import calls
+from helivox.rpc.auth import Keys
 from tests.support import RATE, environment, noise, save
 
 
@@ -74,12 +76,13 @@ def test_a_whole_clip_is_refused_before_it_is_all_in_memory():
 def test_a_flood_of_calls_is_refused_for_the_rest_of_its_second(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0.0)
     monkeypatch.setattr(calls, "time", clock)
-    admit, context = calls.Calls(calls.CallMetrics("flooded"), 1), Mock()
+    interceptor, context = calls.CallInterceptor(Keys([]), calls.CallMetrics("flooded"), 1), Mock()
     context.abort.side_effect = ConnectionAbortedError
 
     def call():
-        with admit("Any", context):
-            pass
+        handler = grpc.unary_unary_rpc_method_handler(lambda *_: None)
+        details = SimpleNamespace(method="/Service/Any", invocation_metadata=())
+        interceptor.intercept_service(lambda _: handler, details).unary_unary(None, context)
 
     for _ in range(calls.MAX_CALLS_PER_S):
         call()

@@ -17,7 +17,8 @@ from typing import IO
 from helivox.errors import BadInput, Unavailable
 from helivox.runtime.settings import Settings
 from helivox.store import files
-from helivox.store.paths import OnDisk, StorePath, open_store
+from helivox.store.location import open_store
+from helivox.store.paths import StorePath
 from helivox_frontend.records.archive import file_time
 from helivox_frontend.records.records import LOG, lock_vessel
 
@@ -53,7 +54,7 @@ def write_snapshot(settings: Settings, output: IO[bytes]) -> int:
 
 def restore_snapshot(settings: Settings, source: IO[bytes], replace: bool) -> list[StorePath]:
     """Nothing changes until all is checked. Gives the places to which the old state was moved."""
-    store, home = open_store(settings.store), OnDisk(settings.data_dir)
+    store, home = open_store(settings.store), StorePath(settings.data_dir)
     with ExitStack() as held:
         try:
             held.callback(lock_vessel(settings.vessel).release)
@@ -85,9 +86,9 @@ def restore_snapshot(settings: Settings, source: IO[bytes], replace: bool) -> li
         for name in store.names():
             (store / name).delete()
 
-        for name in OnDisk(shared).files():
+        for name in StorePath(shared).files():
             (store / name).receive(shared / name)
-        for name in OnDisk(own).files():
+        for name in StorePath(own).files():
             (home / name).receive(own / name)
     return moved
 
@@ -104,11 +105,11 @@ def _chunks(place: StorePath) -> Iterator[bytes]:
 
 
 def _state(settings: Settings) -> Iterator[tuple[str, StorePath]]:
-    home, store = OnDisk(settings.data_dir), open_store(settings.store)
+    home, store = StorePath(settings.data_dir), open_store(settings.store)
     if (settings.vessel / LOG).exists():
         with tempfile.TemporaryDirectory() as folder:
             _copy_log(settings.vessel / LOG, copy := Path(folder, LOG))
-            yield f"{_VESSEL}/{LOG}", OnDisk(copy)
+            yield f"{_VESSEL}/{LOG}", StorePath(copy)
     for folder_name in f"{_VESSEL}/clips", f"{_VESSEL}/archive":
         for name in (home / folder_name).files():
             yield f"{folder_name}/{name}", home / folder_name / name

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from helivox.live.channel import Channel
 from helivox.live.entries import WARNINGS, Kind, Query
 from helivox.live_client import LiveClient
 from helivox.runtime.settings import Settings
+from helivox.runtime.threads import Threads
 from helivox.transcript import Segment
 from helivox_cli import console
 
@@ -55,21 +57,20 @@ def transcribe_sample(settings: Settings) -> None:
 @contextmanager
 def playing(settings: Settings) -> Iterator[None]:
     """Only while the vessel has no channel of its own, so that nobody takes it for real."""
-    address, stop = settings.own_address(settings.speech_port), threading.Event()
-    with LiveClient(address, settings.key, tls_ca=settings.own_authority, user="demo") as client:
-        (thread := threading.Thread(target=_direct, args=[client, stop], name="demo")).start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+    address = settings.own_address(settings.speech_port)
+    with (
+        LiveClient(address, settings.key, tls_ca=settings.own_authority, user="demo") as client,
+        Threads() as threads,
+    ):
+        threads.start("demo", lambda: _direct(client, threads.stopping))
+        yield
 
 
 def _direct(client: LiveClient, stop: threading.Event) -> None:
     def names() -> set[str]:
         return {status.channel.name for status in client.channels()}
 
-    players: dict[str, threading.Thread] = {}
+    players: dict[str, Threads] = {}
     end = time.monotonic() + _ROUNDS * _ROUND
     while time.monotonic() < end:
         with suppress(HelivoxError):  # while the front end restarts
@@ -78,9 +79,8 @@ def _direct(client: LiveClient, stop: threading.Event) -> None:
             for name, (depth_m, _, _) in _PARTS.items():
                 if name not in present and name not in players:
                     client.add_channel(Channel(name, "grpc", depth_m=depth_m, language="en"))
-                if not (name in players and players[name].is_alive()):
-                    players[name] = threading.Thread(target=_play, args=[client, name], daemon=True)
-                    players[name].start()
+                if not (player := players.setdefault(name, Threads())):
+                    player.start("demo", partial(_play, client, name))
         if stop.wait(1):
             break
     with suppress(HelivoxError):

@@ -4,26 +4,27 @@ import os
 import re
 import shutil
 import sqlite3
-import ssl
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+
+from cryptography import x509
 
 from helivox.errors import BadInput, HelivoxError, Unavailable
 from helivox.live.channels_file import read_channels
 from helivox.live_client import LiveClient
 from helivox.queue import protocol
-from helivox.recognition.checkpoints import DEFAULT_MODEL, checked_model_name
-from helivox.recognition.pretrained import local_first
+from helivox.recognition.checkpoints import DEFAULT_MODEL, checked_model_name, local_first
+from helivox.recognition.devices import has_gpu
+from helivox.recognition.families import family_of
 from helivox.recognition.starters import starter_for
-from helivox.recognition.whisper.family import engine_for, has_gpu
 from helivox.registry import Registry
 from helivox.rpc.serving import tls_context
 from helivox.runtime.cache import cache_dir
+from helivox.runtime.cores import core_count
 from helivox.runtime.settings import Settings
 from helivox_cli.backup import ASIDE
 from helivox_cli.programs import REDIS
@@ -71,10 +72,11 @@ def _model(settings: Settings) -> str:
 
 
 def _engine(settings: Settings) -> str:
-    engine = engine_for(settings.model or DEFAULT_MODEL, settings.engine)
+    model = settings.model or DEFAULT_MODEL
+    engine = family_of(model).engine_for(model, settings.engine)
     if settings.gpus_per_replica and not has_gpu():
         raise BadInput("HELIVOX_GPUS_PER_REPLICA is set, but PyTorch finds no GPU")
-    where = "a GPU" if engine == "torch" and has_gpu() else f"{os.process_cpu_count()} cores"
+    where = "a GPU" if engine == "torch" and has_gpu() else f"{core_count()} cores"
     return f"{engine}, on {where}"
 
 
@@ -123,7 +125,7 @@ def _log(settings: Settings) -> str:
 
 
 def _channels(settings: Settings) -> str:
-    if not (path := settings.channels_file):
+    if not ((path := settings.channels_file).exists() or settings.channels):
         return "none"
     return f"{path} declares {len(read_channels(path))}"
 
@@ -131,11 +133,10 @@ def _channels(settings: Settings) -> str:
 def _access(settings: Settings) -> str:
     settings.check_exposure()
     state = f"{settings.host}, with {len(settings.all_keys)} keys"
-    if not tls_context(settings):
+    if not (tls_context(settings) and settings.tls_cert):
         return f"{state} and no TLS"
-    private: Any = ssl  # which has no public way to read a certificate from a file
-    until = private._ssl._test_decode_cert(str(settings.tls_cert))["notAfter"]
-    if ssl.cert_time_to_seconds(until) < time.time() + _CERTIFICATE_DAYS * 86_400:
+    until = x509.load_pem_x509_certificates(settings.tls_cert.read_bytes())[0].not_valid_after_utc
+    if until < datetime.now(UTC) + timedelta(_CERTIFICATE_DAYS):
         raise BadInput(f"the TLS certificate is valid only until {until}")
     return f"{state} and TLS until {until}"
 

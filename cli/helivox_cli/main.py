@@ -28,6 +28,7 @@ from helivox_cli.commands.pool import pool
 from helivox_cli.commands.serve import serve, up
 from helivox_cli.commands.train import calibrate, train
 from helivox_cli.commands.transcribe import transcribe
+from helivox_cli.flags import with_flags
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,26 +36,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    transcribe,
-    listen,
-    unscramble,
-    simulate,
-    evaluate,
-    corpus,
-    calibrate,
-    train,
-    up,
-    serve,
-    pool,
-    doctor,
-    fetch,
-    backup,
-    restore,
+for commands in (
+    (transcribe, listen, unscramble, simulate, evaluate, corpus, calibrate, train),
+    (up, serve, pool, doctor, fetch, backup, restore),
 ):
-    app.command()(command)
+    for command in commands:
+        app.command()(with_flags(command))
 for group in channels, log, alerts, jobs, adapters, conditions:
     app.add_typer(group)
+    for info in group.registered_commands:
+        info.callback = info.callback and with_flags(info.callback)
 
 
 def _print_version(asked: bool) -> None:

@@ -6,12 +6,14 @@ A flag is a plain assignment, since Typer overlooks what a `type` statement is a
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from helivox.errors import BadInput
+from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
     from helivox.condition import Condition
@@ -108,19 +110,19 @@ Output = Annotated[
 
 
 def condition(
-    depth: float | None,
-    o2: float | None,
-    n2: float | None,
-    shift: float | None,
-    air_channels: list[int] | None = None,
-    front_end: str | None = None,
-    speed: float | None = None,
-    schedule: str | None = None,
-    language: str | None = None,
-    vocabulary: list[str] | None = None,
-    name: str | None = None,
-    adapter: str | None = None,
-    task: str | None = None,
+    depth: Depth = None,
+    o2: O2 = None,
+    n2: N2 = None,
+    shift: Shift = None,
+    air_channels: AirChannels = None,
+    front_end: FrontEnd = None,
+    speed: Speed = None,
+    schedule: Schedule = None,
+    language: Language = None,
+    task: Task = None,
+    vocabulary: Vocabulary = None,
+    saved: Name = None,
+    adapter: Adapter = None,
 ) -> Condition:
     from helivox.acoustics.corrections import physspeed
     from helivox.condition import Condition
@@ -130,10 +132,16 @@ def condition(
         schedule=physspeed.Schedule(schedule) if schedule else None,
         vocabulary=phrases(vocabulary or []),
         air_channels=tuple(air_channels or ()),
-        name=name,
+        name=saved,
         adapter=adapter,
         task=task,
     )
+
+
+GAS = "depth", "o2", "n2", "shift"
+CORRECTION = "front_end", "speed", "schedule"
+RECOGNITION = "language", "task", "vocabulary", "saved", "adapter"
+Dive = Annotated["Condition", Flags(condition, *GAS, "language")]
 
 
 def phrases(lists: list[str]) -> tuple[str, ...]:
@@ -170,26 +178,31 @@ def model_for(given: Condition) -> str | None:
     return registry.adapter(version).base_model
 
 
-@contextmanager
-def transcriber(
-    given: Condition,
-    server: str | None,
-    tls: bool,
-    model: str | None,
-    engine: str | None,
-    whole: bool = False,
-) -> Iterator[Transcriber]:
-    from helivox.runtime.settings import Settings
+@dataclass(frozen=True)
+class Recognition:
+    model: Model = None
+    engine: Engine = None
+    server: Server = None
+    tls: Tls = False
 
-    settings = Settings.load()
-    if server:
-        from helivox.client import Client
+    @property
+    def pinned_model(self) -> str | None:
+        """The one that a server must run."""
+        return self.model if self.server else None
 
-        if whole:
-            raise BadInput("--whole-clips works only in-process, without --server")
-        with Client(server, settings.key, tls, settings.tls_ca) as client:
-            yield client
-    else:
+    @contextmanager
+    def transcriber(self, given: Condition, whole: bool = False) -> Iterator[Transcriber]:
+        from helivox.runtime.settings import Settings
+
+        settings = Settings.load()
+        if self.server:
+            from helivox.client import Client
+
+            if whole:
+                raise BadInput("--whole-clips works only in-process, without --server")
+            with Client(self.server, settings.key, self.tls, settings.tls_ca) as client:
+                yield client
+            return
         from helivox.pipeline import Pipeline
         from helivox.pipeline.routing import route
         from helivox.recognition.checkpoints import DEFAULT_MODEL
@@ -197,12 +210,13 @@ def transcriber(
         from helivox.recognition.starters import STARTER
         from helivox.registry import Registry
 
-        registry, model = Registry(settings.store), model or model_for(given) or DEFAULT_MODEL
+        registry, model = Registry(settings.store), self.model or model_for(given) or DEFAULT_MODEL
         first: str | None = STARTER
         with suppress(BadInput):  # a manifest's rows may complete it
             first = route(given, registry, model_name(model)).default.adapter
+        engine = self.engine or settings.engine
         recogniser = LocalRecogniser.load(
-            model, engine or settings.engine, settings.threads, adapters=registry.lora, first=first
+            model, engine, settings.threads, adapters=registry.lora, first=first
         )
         yield Pipeline(recogniser, registry, whole)
         recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

@@ -16,12 +16,12 @@ from helivox.errors import BadInput, Cancelled, Unavailable
 from helivox.live.channels_file import read_channels
 from helivox.queue import protocol
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.whisper.family import prepare_model
+from helivox.recognition.families import family_of
 from helivox.rpc.serving import tls_context
 from helivox.runtime.processes import Child, adopt_orphans, end_descendants
 from helivox.runtime.settings import Settings
 from helivox.runtime.sockets import address_family
-from helivox.store.paths import open_store
+from helivox.store.location import open_store
 from helivox_cli import console
 from helivox_cli.programs import REDIS
 
@@ -60,14 +60,15 @@ def prepare(settings: Settings) -> None:
     settings.check_exposure()
     tls_context(settings)
     open_store(settings.store)
-    if settings.channels_file:
+    if settings.channels or settings.channels_file.exists():
         read_channels(settings.channels_file)
     check_ports(settings)
     try:
         (settings.data_dir / "logs").mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput.from_os_error(error, settings.data_dir) from None
-    prepare_model(settings.model or DEFAULT_MODEL, settings.engine)
+    model = settings.model or DEFAULT_MODEL
+    family_of(model).prepare_model(model, settings.engine)
 
 
 class Stack:

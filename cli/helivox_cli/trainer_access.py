@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helivox.errors import BadInput, HelivoxError, Unavailable
+from helivox.messages import Code
 from helivox_cli import console
+from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
     from helivox.condition import Condition
@@ -49,31 +52,38 @@ def hinting(hint: str, is_default: bool) -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
-        if not is_default or "failed to connect" not in str(error):
+        if not is_default or error.reason.code != Code.UNREACHABLE.code:
             raise
         raise Unavailable(hint) from None
 
 
-@contextmanager
-def connect(
-    local: bool, server: str | None, tls: bool, model: str | None = None
-) -> Iterator[TrainingClient]:
-    from helivox.runtime.settings import Settings
-    from helivox.training_client import TrainingClient
+@dataclass(frozen=True)
+class Trainer:
+    local: Local = False
+    server: Server = None
+    tls: Tls = False
 
-    check_one_place(local, server)
-    settings = Settings.load(model=model)
-    with ExitStack() as resources:
-        if local:
-            from helivox_trainer.api.server import local_trainer
+    @contextmanager
+    def connect(self, model: str | None = None) -> Iterator[TrainingClient]:
+        from helivox.runtime.settings import Settings
+        from helivox.training_client import TrainingClient
 
-            client = TrainingClient(resources.enter_context(local_trainer(settings)))
-        else:
-            address = server or settings.own_address(settings.training_port)
-            client = TrainingClient(address, settings.key, tls, settings.tls_ca)
-        hint = f"no trainer answers on {client.server}; run `helivox up`, or add --local"
-        with hinting(hint, is_default=not (local or server)):
-            yield resources.enter_context(client)
+        check_one_place(self.local, self.server)
+        settings = Settings.load(model=model)
+        with ExitStack() as resources:
+            if self.local:
+                from helivox_trainer.api.server import local_trainer
+
+                client = TrainingClient(resources.enter_context(local_trainer(settings)))
+            else:
+                address = self.server or settings.own_address(settings.training_port)
+                client = TrainingClient(address, settings.key, self.tls, settings.tls_ca)
+            hint = f"no trainer answers on {client.server}; run `helivox up`, or add --local"
+            with hinting(hint, is_default=not (self.local or self.server)):
+                yield resources.enter_context(client)
+
+
+RunningTrainer = Annotated[Trainer, Flags(Trainer, "server", "tls")]
 
 
 @contextmanager

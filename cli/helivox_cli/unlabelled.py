@@ -40,7 +40,9 @@ class Archive:
         end = times[1] or datetime.now(UTC)
         same = f"--since {stamp(times[0])} " if times[0] else ""
         console.notice(f"To pick this job up again, give {same}--until {stamp(end)}.")
-        with vessel_access.reader(self.local and not self.server, self.server, self.tls) as log:
+        with vessel_access.Vessel(
+            self.local and not self.server, self.server, self.tls
+        ).reader() as log:
             entries = list(log.search(Query("", self.channels, SPEECH, times[0], end)))
             rows = [completed(row, given) for row in logged_rows(entries, log.clip, folder)]
         if expired := len(entries) - len(rows):

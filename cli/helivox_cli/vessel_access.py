@@ -3,7 +3,8 @@
 import getpass
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,8 @@ import typer
 from helivox.errors import BadInput, Unavailable
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.trainer_access import check_one_place, hinting
+from helivox_cli.flags import Flags
+from helivox_cli.trainer_access import Local, Tls, check_one_place, hinting
 
 if TYPE_CHECKING:
     from helivox.live.entries import Entry
@@ -42,47 +44,49 @@ Until = Annotated[
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-@contextmanager
-def front_end(server: str | None, settings: Settings) -> Iterator[str]:
-    """Its address."""
-    address = server or settings.own_address(settings.speech_port)
-    with hinting(f"nothing answers on {address}; run `helivox up`", is_default=not server):
-        yield address
+@dataclass(frozen=True)
+class Vessel:
+    local: Local = False
+    server: Server = None
+    tls: Tls = False
 
+    @contextmanager
+    def address(self, settings: Settings) -> Iterator[str]:
+        check_one_place(self.local, self.server)
+        address = self.server or settings.own_address(settings.speech_port)
+        with hinting(f"nothing answers on {address}; run `helivox up`", not self.server):
+            yield address
 
-@contextmanager
-def connect(server: str | None, tls: bool) -> Iterator[LiveClient]:
-    from helivox.live_client import LiveClient
-    from helivox.runtime.settings import Settings
+    @contextmanager
+    def connect(self) -> Iterator[LiveClient]:
+        from helivox.live_client import LiveClient
+        from helivox.runtime.settings import Settings
 
-    settings, user = Settings.load(), None
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        user = getpass.getuser()
-    with (
-        front_end(server, settings) as address,
-        LiveClient(address, settings.key, tls, settings.tls_ca, user) as client,
-    ):
-        yield client
-
-
-@contextmanager
-def reader(local: bool, server: str | None, tls: bool) -> Iterator[LiveClient | Records]:
-    if not local:
-        with connect(server, tls) as client:
+        settings, user = Settings.load(), None
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            user = getpass.getuser()
+        with (
+            self.address(settings) as address,
+            LiveClient(address, settings.key, self.tls, settings.tls_ca, user) as client,
+        ):
             yield client
-        return
-    from helivox.runtime.settings import Settings
-    from helivox_frontend.records.records import LOG, Records
 
-    check_one_place(local, server)
-    if not ((folder := Settings.load().vessel) / LOG).exists():
-        raise BadInput(f"there is no log in {folder}; set HELIVOX_DATA_DIR")
-    try:
-        records = Records(folder)
-    except Unavailable:
-        raise BadInput("Helivox is running on this data folder; leave out --local") from None
-    with closing(records):
-        yield records
+    def reader(self) -> AbstractContextManager[LiveClient | Records]:
+        if not self.local:
+            return self.connect()
+        from helivox.runtime.settings import Settings
+        from helivox_frontend.records.records import LOG, Records
+
+        check_one_place(self.local, self.server)
+        if not ((folder := Settings.load().vessel) / LOG).exists():
+            raise BadInput(f"there is no log in {folder}; set HELIVOX_DATA_DIR")
+        try:
+            return closing(Records(folder))
+        except Unavailable:
+            raise BadInput("Helivox is running on this data folder; leave out --local") from None
+
+
+RunningVessel = Annotated[Vessel, Flags(Vessel, "server", "tls")]
 
 
 def moment(text: str | None, is_end: bool = False) -> datetime | None:
@@ -101,7 +105,7 @@ def moment(text: str | None, is_end: bool = False) -> datetime | None:
 
 
 def print_entries(entries: Iterable[Entry], form: str = "text") -> None:
-    from helivox.live.rendering import csv_lines, json_line, sentence
+    from helivox.live.log_formats import csv_lines, json_line, sentence
 
     lines = {
         "text": (console.printable(sentence(entry)) + "\n" for entry in entries),

@@ -27,6 +27,7 @@ tests:
       - {series: helivox_frontend_confidence_sum, values: 0+9x30 273+3x60}
       - {series: helivox_asr_adapter_load_seconds_count, values: 2x30 2+10x60}
       - {series: 'helivox_trainer_jobs{state="failed"}', values: 3x30 4x60}
+      - {series: helivox_thread_failures, values: 1x30 1+1x60}
       - {series: 'helivox_trainer_jobs{state="done"}', values: 0+1x90}
       - {series: 'helivox_trainer_tasks{state="queued"}', values: 2x90}
       - {series: 'helivox_trainer_tasks{state="running"}', values: 1x30 0x60}
@@ -51,6 +52,7 @@ tests:
           - {labels: '{alertname="HelivoxLowConfidence"}', value: 1}
           - {labels: '{alertname="HelivoxAdaptersThrashing"}', value: 1}
           - {labels: '{alertname="HelivoxJobFailed"}', value: 1}
+          - {labels: '{alertname="HelivoxThreadFailing"}', value: 1}
           - {labels: '{alertname="HelivoxNoWorker"}', value: 1}
 
   # A restart raises nothing, and a live front end that stays away does, beside others.

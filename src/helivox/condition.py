@@ -10,15 +10,16 @@ from helivox.acoustics.corrections.base import Correction
 from helivox.acoustics.corrections.physspeed import Schedule
 from helivox.acoustics.corrections.table import CORRECTIONS
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.errors import BadInput
+from helivox.messages import Code
 from helivox.recognition.languages import parse_language
 from helivox.store.files import IF_SET
 
 MAX_VOCABULARY_CHARACTERS = 2_000
 """More than a prompt can hold. The rest of a longer list is never sent to the recogniser."""
 
-NO_ADAPTER = "none"
+NO_ADAPTER, AUTO = "none", "auto"
 TRANSCRIBE, TRANSLATE = "transcribe", "translate"
 
 
@@ -32,7 +33,7 @@ class Condition:
     language: str | None = None
     """None or "auto" detects it."""
     front_end: str | None = None
-    """None is `envelope`, or the front end that a speed or a schedule belongs to."""
+    """None is `envelope`, or the correction that a speed or a schedule belongs to."""
     speed: float | None = None
     schedule: Schedule | None = None
     vocabulary: tuple[str, ...] = ()
@@ -63,7 +64,7 @@ class Condition:
         """None if neither a depth nor a shift is known."""
         if self.depth_m is None:
             if self.o2_pct is not None or self.n2_pct is not None:
-                raise BadInput("at what depth was this gas breathed? Give --depth in metres")
+                raise BadInput(Code.DEPTH_NEEDED(), "depth_m")
             return None if self.shift is None else Shift(self.shift)
         shift = Shift.at(self.depth_m, self.o2_pct, self.n2_pct)
         if self.shift is None:
@@ -113,10 +114,10 @@ class Condition:
         given = {owner: word for owner, (word, value) in settings.items() if value is not None}
         name = self.front_end or next(iter(given), "envelope")
         if name not in CORRECTIONS:
-            raise BadInput(f"unknown front end {name!r}; use one of {', '.join(CORRECTIONS)}")
+            raise BadInput(f"unknown correction {name!r}; use one of {', '.join(CORRECTIONS)}")
         for owner, word in given.items():
             if owner != name:
-                raise BadInput(f"a {word} belongs to the {owner} front end, not to {name}")
+                raise BadInput(f"a {word} belongs to the {owner} correction, not to {name}")
         return CORRECTIONS[name](
             heard or self.gas_shift(), self.speed, self.schedule, self.generator
         )
@@ -136,7 +137,7 @@ class Condition:
         return Prior(self.gas_shift(), fixed=self.shift is not None)
 
     def language_code(self) -> str | None:
-        return None if self.language in (None, "", "auto") else parse_language(str(self.language))
+        return None if self.language in (None, "", AUTO) else parse_language(str(self.language))
 
     def hints(self) -> tuple[str, ...]:
         hints, room = [], MAX_VOCABULARY_CHARACTERS

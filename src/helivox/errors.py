@@ -1,12 +1,22 @@
 """Failures that a user can act on. Each message is one line that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
+
+from helivox.messages import Message
 
 
 class HelivoxError(Exception):
     """Base of every expected failure."""
 
     retryable = False
+
+    def __init__(self, reason: Message | str, field: str | None = None) -> None:
+        """`field` names the setting that is wrong, so that a form can show `reason` beside it."""
+        super().__init__(str(reason))
+        self.reason = reason if isinstance(reason, Message) else Message(reason)
+        self.field = field
 
 
 class BadInput(HelivoxError):
@@ -16,6 +26,16 @@ class BadInput(HelivoxError):
     def from_os_error(cls, error: OSError, subject: object = None) -> Self:
         cause = (error.strerror or str(error)).lower()
         return cls(f"{subject}: {cause}" if subject else cause)
+
+
+@contextmanager
+def checking(field: str) -> Iterator[None]:
+    """Bad input that is found inside is that setting's."""
+    try:
+        yield
+    except BadInput as error:
+        error.field = field
+        raise
 
 
 class DamagedAudio(BadInput):

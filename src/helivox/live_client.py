@@ -15,7 +15,7 @@ from helivox.audio.sources import Source, chunks_of
 from helivox.errors import Overloaded, Unavailable
 from helivox.live.channel import Channel, ChannelStatus
 from helivox.live.entries import Entry, Phrase, Query
-from helivox.rpc import convert, records
+from helivox.rpc import convert, mapping
 from helivox.rpc.connection import Connection
 from helivox.v1 import live_pb2
 from helivox.v1.live_pb2_grpc import LiveServiceStub
@@ -30,14 +30,14 @@ class LiveClient(Connection):
     _messages, _stub = live_pb2, LiveServiceStub
 
     def channels(self) -> list[ChannelStatus]:
-        return [records.read(one, ChannelStatus) for one in self._call("ListChannels").channels]
+        return [mapping.read(one, ChannelStatus) for one in self._call("ListChannels").channels]
 
     def add_channel(self, channel: Channel) -> None:
         self._call("AddChannel", channel=channel)
 
     def update_channel(self, name: str, **changes: Any) -> None:
         """None puts a setting back to its default."""
-        channel = {"name": name} | {key: records.write(value) for key, value in changes.items()}
+        channel = {"name": name} | {key: mapping.write(value) for key, value in changes.items()}
         self._call("UpdateChannel", channel=channel, update_mask={"paths": list(changes)})
 
     def remove_channel(self, name: str) -> None:
@@ -55,7 +55,7 @@ class LiveClient(Connection):
         """Samples, with their rate and the time of the first."""
         for part in self._stream("StreamVoice", channel=channel, raw=raw):
             samples = np.frombuffer(part.audio, "<i2") / np.float32(2**15)
-            yield samples.astype(np.float32), part.sample_rate_hertz, records.moment(part.time)
+            yield samples.astype(np.float32), part.sample_rate_hertz, mapping.moment(part.time)
 
     def follow(
         self, after: int | None = None, channels: Iterable[str] = (), interims: bool = False
@@ -66,7 +66,7 @@ class LiveClient(Connection):
             try:
                 for response in self._stream("Subscribe", after=after, **wanted):
                     after, is_up = response.cursor, True
-                    yield from (records.read(entry, Entry) for entry in response.entries)
+                    yield from (mapping.read(entry, Entry) for entry in response.entries)
             except (Unavailable, Overloaded) as error:
                 if is_up is None:
                     raise
@@ -77,10 +77,10 @@ class LiveClient(Connection):
 
     def search(self, query: Query) -> Iterator[Entry]:
         for response in self._stream("SearchLog", query=query):
-            yield from (records.read(entry, Entry) for entry in response.entries)
+            yield from (mapping.read(entry, Entry) for entry in response.entries)
 
     def export(self, query: Query) -> Iterator[tuple[str, bytes]]:
-        """Each file's name with its next bytes. `helivox.live.export.save_export` takes this."""
+        """Each file's name with its next bytes. `export_download.save_export` takes this."""
         return ((r.piece.name, r.piece.data) for r in self._stream("ExportLog", query=query))
 
     def clip(self, entry: int, corrected: bool = False) -> bytes:
@@ -102,7 +102,7 @@ class LiveClient(Connection):
         return self._entry("ReleaseHold", id=hold)
 
     def phrases(self) -> list[Phrase]:
-        return [records.read(phrase, Phrase) for phrase in self._call("ListPhrases").phrases]
+        return [mapping.read(phrase, Phrase) for phrase in self._call("ListPhrases").phrases]
 
     def save_phrase(self, phrase: Phrase) -> None:
         self._call("SavePhrase", phrase=phrase)
@@ -111,4 +111,4 @@ class LiveClient(Connection):
         self._call("DeletePhrase", text=text)
 
     def _entry(self, method: str, **fields: object) -> Entry:
-        return records.read(self._call(method, **fields).entry, Entry)
+        return mapping.read(self._call(method, **fields).entry, Entry)

@@ -13,12 +13,15 @@ from typing import Annotated
 from helivox.acoustics.corrections.amgan.weights import is_generator
 from helivox.condition import Condition
 from helivox.errors import BadInput
+from helivox.messages import Code
 from helivox.recognition.lora import CARD, CONFIG, WEIGHTS, Lora, LoraConfig
 from helivox.runtime.cache import cache_dir
 from helivox.store import files
-from helivox.store.paths import Store, StorePath, open_store
+from helivox.store.location import Store, open_store
+from helivox.store.paths import StorePath
 
 ADAPTER_FILES = CONFIG, WEIGHTS, CARD
+_FILE_NAME = r"\w[\w.-]{0,63}"
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +32,9 @@ class Adapter:
 
     base_model: str
     condition: Condition
-    """The dive and language that it was made for, and the front end that it runs with."""
+    """The dive and language that it was made for, and the correction that it runs with."""
     correction: str
-    """The method and version of the front end that it was trained on."""
+    """The method and version of the correction that it was trained on."""
     windows: tuple[int, ...] = (30,)
     recipe: str = "imported"
     corpus: str | None = None
@@ -60,13 +63,17 @@ class SavedCondition:
         return next(filter(is_generator, reversed(self.adapters)), None)
 
 
-def checked_name(name: str, kind: str) -> str:
-    """`name`, if it is safe as a file's."""
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise BadInput(
-            f"{name!r} cannot name {kind}; use up to 64 letters, digits, dots and dashes"
-        )
+def checked_name(name: str) -> str:
+    """Of a condition, if it is safe as a file's."""
+    if not re.fullmatch(_FILE_NAME, name):
+        raise BadInput(Code.CONDITION_NAME(name=name), "name")
     return name
+
+
+def _checked_version(version: str) -> str:
+    if not re.fullmatch(_FILE_NAME, version):
+        raise BadInput(f"{version!r} cannot name an adapter")
+    return version
 
 
 def default_name(condition: Condition) -> str:
@@ -114,7 +121,7 @@ class Registry:
         digest.update(files.encode(replace(card, version="")))
         if not is_generator(f"{card.recipe}-"):
             digest.update(repr(LoraConfig.read(folder).scale).encode())
-        version = checked_name(f"{card.recipe}-{digest.hexdigest()[:10]}", "an adapter")
+        version = _checked_version(f"{card.recipe}-{digest.hexdigest()[:10]}")
         card = replace(card, version=version)
         if not (self._adapters / version / CARD).exists():
             with self._adapters.staging() as scratch:
@@ -158,10 +165,10 @@ class Registry:
             self._place(self.condition(name).name).delete()
 
     def _place(self, name: str) -> StorePath:
-        return self._conditions / f"{checked_name(name, 'a condition')}.json"
+        return self._conditions / f"{checked_name(name)}.json"
 
     def _file(self, version: str, name: str) -> Path:
         try:
-            return (self._adapters / checked_name(version, "an adapter") / name).local()
+            return (self._adapters / _checked_version(version) / name).local()
         except FileNotFoundError, NotADirectoryError:
             raise BadInput(f"there is no adapter {version}; see `helivox adapters list`") from None

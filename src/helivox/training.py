@@ -1,5 +1,6 @@
 """What is asked of the trainer, and what it answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -15,10 +16,11 @@ REPORT_FILES = "report.html", "report.json", "hypotheses.csv"
 class BadRows(BadInput):
     """Everything that is wrong with a corpus, so that it can be mended in one go."""
 
-    def __init__(self, problems: list[str]) -> None:
+    def __init__(self, problems: list[str], lines: Sequence[int] = ()) -> None:
+        """`lines` are those of the rows that could be left out."""
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         super().__init__(problems[0] + more)
-        self.problems = problems
+        self.problems, self.lines = problems, tuple(lines)
 
 
 @dataclass(frozen=True)

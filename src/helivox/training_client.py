@@ -16,7 +16,7 @@ from helivox.queue.sizing import PoolSize
 from helivox.recognition.lora import CARD
 from helivox.recognition.types import PATIENCE
 from helivox.registry import ADAPTER_FILES, Adapter, SavedCondition
-from helivox.rpc import convert, records
+from helivox.rpc import convert, mapping
 from helivox.rpc.connection import Connection
 from helivox.store import files
 from helivox.training import REPORT_FILES, BadRows, Job, JobSpec, Promotion
@@ -41,7 +41,7 @@ class TrainingClient(Connection):
             for row in rows:
                 is_named = row.kind != UNLABELLED
                 label = row.audio.absolute().relative_to(root) if is_named else Path(row.audio.name)
-                yield pb.UploadCorpusRequest(row=records.write(replace(row, audio=label)))
+                yield pb.UploadCorpusRequest(row=mapping.write(replace(row, audio=label)))
                 try:
                     yield from (pb.UploadCorpusRequest(audio=data) for data in chunks_of(row.audio))
                 except BadInput as error:
@@ -50,7 +50,7 @@ class TrainingClient(Connection):
 
         response = self._send("UploadCorpus", messages())
         if response.problems:
-            raise BadRows(list(response.problems))
+            raise BadRows(list(response.problems), response.bad_lines)
         return str(response.corpus)
 
     def submit(self, spec: JobSpec) -> Job:
@@ -58,7 +58,7 @@ class TrainingClient(Connection):
         response = self._call("SubmitJob", spec=spec)
         if response.problems:
             raise BadRows(list(response.problems))
-        return records.read(response.job, Job)
+        return mapping.read(response.job, Job)
 
     def watch(self, job_id: str) -> Iterator[Job]:
         """The job at each change, until it has ended. This outlasts a restart of the trainer."""
@@ -67,7 +67,7 @@ class TrainingClient(Connection):
             try:
                 for response in self._stream("WatchJob", id=job_id):
                     give_up = None
-                    yield (job := records.read(response.job, Job))
+                    yield (job := mapping.read(response.job, Job))
                     if job.ended:
                         return
             except Unavailable:
@@ -78,16 +78,16 @@ class TrainingClient(Connection):
             time.sleep(0.5)
 
     def jobs(self) -> list[Job]:
-        return [records.read(job, Job) for job in self._call("ListJobs").jobs]
+        return [mapping.read(job, Job) for job in self._call("ListJobs").jobs]
 
     def cancel(self, job_id: str) -> Job:
-        return records.read(self._call("CancelJob", id=job_id).job, Job)
+        return mapping.read(self._call("CancelJob", id=job_id).job, Job)
 
     def download_report(self, job_id: str, folder: Path) -> None:
         self._receive(self._stream("DownloadReport", id=job_id), folder, REPORT_FILES)
 
     def adapters(self) -> list[Adapter]:
-        return [records.read(adapter, Adapter) for adapter in self._call("ListAdapters").adapters]
+        return [mapping.read(adapter, Adapter) for adapter in self._call("ListAdapters").adapters]
 
     def export_adapter(self, version: str, folder: Path) -> None:
         if any((folder / name).exists() for name in ADAPTER_FILES):
@@ -104,37 +104,37 @@ class TrainingClient(Connection):
         config = convert.write_config(trained_for or Condition(), Options(model=model))
         messages = itertools.chain(
             [pb.ImportAdapterRequest(trained_for=config)],
-            (pb.ImportAdapterRequest(piece=piece) for piece in records.pieces(paths)),
+            (pb.ImportAdapterRequest(piece=piece) for piece in mapping.pieces(paths)),
         )
-        return records.read(self._send("ImportAdapter", messages).adapter, Adapter)
+        return mapping.read(self._send("ImportAdapter", messages).adapter, Adapter)
 
     def promote(
         self, version: str, name: str | None = None, force: bool = False, corpus: str | None = None
     ) -> Promotion:
         """Make `version` the live adapter of the condition `name`, unless it is worse."""
         fields = {"version": version, "condition_name": name, "force": force, "corpus": corpus}
-        return records.read(self._call("PromoteAdapter", **fields), Promotion)
+        return mapping.read(self._call("PromoteAdapter", **fields), Promotion)
 
     def roll_back(self, name: str) -> SavedCondition:
         response = self._call("RollBackAdapter", condition_name=name)
-        return records.read(response.condition, SavedCondition)
+        return mapping.read(response.condition, SavedCondition)
 
     def conditions(self) -> list[SavedCondition]:
-        return [records.read(c, SavedCondition) for c in self._call("ListConditions").conditions]
+        return [mapping.read(c, SavedCondition) for c in self._call("ListConditions").conditions]
 
     def save_condition(self, name: str, condition: Condition) -> SavedCondition:
         response = self._call("SaveCondition", name=name, condition=condition)
-        return records.read(response.condition, SavedCondition)
+        return mapping.read(response.condition, SavedCondition)
 
     def delete_condition(self, name: str) -> None:
         self._call("DeleteCondition", name=name)
 
     def pool(self) -> PoolSize:
-        return records.read(self._call("GetPool").pool, PoolSize)
+        return mapping.read(self._call("GetPool").pool, PoolSize)
 
     def scale_pool(self, replicas: int | None) -> PoolSize:
         """None leaves it to the backlog again."""
-        return records.read(self._call("ScalePool", replicas=replicas).pool, PoolSize)
+        return mapping.read(self._call("ScalePool", replicas=replicas).pool, PoolSize)
 
     def _receive(self, responses: Iterable[Any], folder: Path, names: Sequence[str]) -> None:
         try:

@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import Seconds
 from helivox.audio.sources import Source
 from helivox.condition import Condition
+from helivox.messages import Message
 from helivox.recognition.types import Word
 
 _RECORDINGS_AT_ONCE = 8
@@ -51,6 +52,15 @@ class Notice:
     """Something that the user should know, though the work goes on."""
 
     message: str
+    """`reason` in English, after the channel and time."""
+    reason: Message
+    channel: int
+    time: Seconds | None = None
+
+    @classmethod
+    def of(cls, reason: Message, channel: int, time: Seconds | None = None) -> Self:
+        when = "" if time is None else f" at {time:.1f} s"
+        return cls(f"channel {channel}{when}: {reason}", reason, channel, time)
 
 
 Event = AudioInfo | Segment | Notice  # no `type`, so that `isinstance` takes it

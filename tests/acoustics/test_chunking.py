@@ -11,9 +11,10 @@ from safetensors.torch import save_file
 
 from helivox.acoustics.corrections.table import CORRECTIONS
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.samples import SPEECH_RATE, Resampler, resample
-from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox_trainer.models.amgan import CausalGenerator, PaperGenerator
 from tests.support import RATE, sample
 
@@ -80,12 +81,14 @@ def test_resampling_in_pieces_gives_the_whole(rate, new_rate, speed, length, cut
 
 @settings(seeded, max_examples=20)
 @given(RATES, st.sampled_from([None, Shift.at(200)]), st.booleans(), st.floats(0, 7), CUTS)
-def test_the_cutter_finds_the_same_utterances_in_pieces(rate, shift, live, duration, cuts):
+def test_the_pipeline_finds_the_same_utterances_in_pieces(rate, shift, live, duration, cuts):
     audio = voice(rate)[: round((7 - duration) * rate)]
 
     def utterances(pieces):
-        cutter = Cutter(rate, {1: Prior(shift)}, live)
-        return [u for u in cutter.cut(piece[None] for piece in pieces) if isinstance(u, Utterance)]
+        pipeline = RecordingPipeline(rate, {1: Prior(shift)}, live)
+        return [
+            u for u in pipeline.run(piece[None] for piece in pieces) if isinstance(u, Utterance)
+        ]
 
     for one, whole in zip(utterances(split(audio, cuts)), utterances([audio]), strict=True):
         assert (one.span, one.first_sample) == (whole.span, whole.first_sample)

@@ -79,7 +79,7 @@ def test_each_bad_file_gets_one_line_and_the_others_still_run(tmp_path):
         (["--depth", 100, "--o2", 80, "--n2", 80], "impossible gas"),
         (["--depth", 200, "--format", "doc"], "text, jsonl, srt, vtt"),
         (["--depth", 200, "--format", "srt", DIVE_200M], "one recording"),
-        (["--depth", 200, "--front-end", "magic"], "unknown front end"),
+        (["--depth", 200, "--front-end", "magic"], "unknown correction"),
         (["--depth", 200, "--language", "klingon"], "unknown language"),
         (["--depth", 200, "--channel", 0], "no channel 0"),
     ],
@@ -168,7 +168,7 @@ def test_evaluate_passes_notices_on(tmp_path):
     save(tmp_path / "a.wav", resample(sample("stop-300m"), RATE, 8000), rate=8000)
     (manifest := tmp_path / "m.csv").write_text("audio,text\na.wav,stop\na.wav,stop\n")
     done = helivox("evaluate", manifest, "--depth", 300)
-    assert "line 2 and 1 more: the audio is too narrow" in done.stderr
+    assert "line 2 and 1 more: channel 1: the audio is too narrow" in done.stderr
 
 
 def test_evaluate_scores_the_bundled_manifest():

@@ -23,7 +23,7 @@ from helivox.client import Client
 from helivox.condition import Condition
 from helivox.errors import BadInput, Forbidden, Unavailable
 from helivox.live_client import LiveClient
-from helivox.rpc.calls import REQUEST_HEADER
+from helivox.rpc.convert import REQUEST_HEADER
 from helivox.training_client import TrainingClient
 from helivox.v1 import live_pb2, speech_pb2, speech_pb2_grpc, training_pb2
 from helivox_frontend.web.application import ROUTES

@@ -211,7 +211,8 @@ def test_settings_are_edited_and_a_real_channel_ends_the_demo(visit, vessel, up)
 
     press(page, "Add a channel")
     fill_in(Name=MARKUP, Source="rtsp://a:s3cret@127.0.0.1:1/x", Depth="-5")
-    expect(page.get_by_role("status")).to_contain_text("outside")
+    expect(page.locator("label:has([name=depth_m])")).to_contain_text("outside 0 to 1000 m")
+    expect(page.locator("[name=depth_m]")).to_be_focused()
     fill_in(Depth="120")
     press(page.get_by_role("row").filter(has_text=MARKUP), "Edit")
     page.get_by_role("checkbox", name="Captions").uncheck()
@@ -316,14 +317,14 @@ def test_memory_is_flat_after_20000_captions_and_16_channels_fit_a_tablet(visit,
 
 
 def test_a_wrong_key_gets_no_further_than_the_login(visit):
-    page = visit("wrong")
-    expect(page.get_by_role("status")).to_contain_text("that key is wrong")
+    page = visit("wrong", locale="zh-CN")
+    expect(page.locator("label:has([type=password])")).to_contain_text("密钥不正确")
     assert page.context.cookies() == []
 
 
 def test_every_text_has_its_chinese():
     chinese = (STATIC / "chinese.js").read_text()
-    scripts = "".join(p.read_text() for p in STATIC.glob("*.js") if p.name != "chinese.js")
+    scripts = "".join(p.read_text() for p in STATIC.glob("*.js") if "chinese" not in p.name)
     texts = set(re.findall(r'\b(?:t|button|field|submit|ranged)\("([^"]+)"', scripts))
     texts |= set(re.findall(r'[\[(, ]"([A-Z][a-z]*,? [a-z][^"]+)"(?!,\n)', scripts))
     assert len(texts) > 110

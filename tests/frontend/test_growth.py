@@ -17,7 +17,7 @@ from helivox.live.entries import SPEECH, WARNINGS, Kind, Phrase, Query
 from helivox.live.sources.timeline import Block
 from helivox.registry import Registry
 from helivox_frontend.alerts import spotting
-from helivox_frontend.alerts.phrases import Alerts
+from helivox_frontend.alerts.phrase_alerts import Alerts
 from helivox_frontend.alerts.webhook import Webhook
 from helivox_frontend.captions import backlog
 from helivox_frontend.captions.backlog import Backlog, Job, PendingSpeech

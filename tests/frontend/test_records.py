@@ -17,7 +17,7 @@ from helivox.audio.decoding import read_audio
 from helivox.condition import Condition
 from helivox.errors import BadInput, HelivoxError, Unavailable
 from helivox.live.entries import Kind, Query
-from helivox.live.export import save_export
+from helivox.live.export_download import save_export
 from helivox.live.sources.timeline import Block
 from helivox_frontend.channels.recorder import Recorder
 from helivox_frontend.records import retention

@@ -24,14 +24,15 @@ from helivox.live.sources.recorded import Sent
 from helivox.live.sources.timeline import Block
 from helivox.recognition.types import Hypothesis, Priority
 from helivox.registry import Registry, SavedCondition
+from helivox.runtime import threads as background
 from helivox.runtime.settings import Settings
 from helivox.transcript import Options
 from helivox_frontend import vessel
 from helivox_frontend.alerts import webhook
 from helivox_frontend.alerts.second_pass import calls_in
 from helivox_frontend.alerts.spotting import DEFAULT_PHRASES
-from helivox_frontend.captions import backlog, scheduler, segmentation
-from helivox_frontend.channels import runner
+from helivox_frontend.captions import backlog, scheduler
+from helivox_frontend.channels import analysis, runner
 from helivox_frontend.records.records import Records
 from helivox_frontend.vessel import Vessel
 from tests.programs import wait_until
@@ -90,7 +91,7 @@ class Ship:
         """All at once, as if it were being spoken now."""
         start = max(time.monotonic(), self._ends.get(name, 0))
         self._ends[name] = start + len(samples) / RATE
-        self.vessel.line(name).push(Block(samples[None], RATE, start))
+        self.vessel.runner(name).push(Block(samples[None], RATE, start))
 
     def play(self, samples, name=A):
         """In real time."""
@@ -143,7 +144,7 @@ def test_while_the_pool_is_down_all_else_goes_on_and_captions_are_filled_in(ship
     ship.pool.failure = Unavailable("down")
     ship.add()
     ship.vessel.alerts.save(Phrase("hot water"), "me")
-    with ship.vessel.line(A).voice.listening(raw=False) as voice:
+    with ship.vessel.runner(A).voice.listening(raw=False) as voice:
         ship.say(audio := np.pad(sample("dive-200m"), (0, RATE)))
         assert voice.get().samples.size > len(audio) - RATE // 20
     wait_until(lambda: "behind" in ship.status().alarms)
@@ -179,7 +180,7 @@ def test_a_restarts_gap_lasts_from_the_last_audio_heard_to_the_first(ship, monke
     ship.start()
     time.sleep(1.1)  # as a source may take to connect
     ship.say(noise(0.1))
-    ship.vessel.line(A).gaps.log(math.inf)
+    ship.vessel.runner(A).gaps.log(math.inf)
     down, silent = ship.entries(Kind.GAP)
     assert (down.topic, silent.topic, silent.duration > 1) == ("not running", "no audio", True)
     closing_at, starting_at = deaf_at
@@ -213,7 +214,7 @@ def test_under_overload_channels_take_turns_guesses_stop_and_old_speech_goes_beh
 
 
 @pytest.mark.parametrize(("language", "looks"), [("en", 1), ("zh", 0)])
-def test_a_second_look_raises_an_alert_and_leaves_the_caption_alone(ship, language, looks):
+def test_a_second_pass_raises_an_alert_and_leaves_the_caption_alone(ship, language, looks):
     ship.pool.held = []
     ship.add(language=language, shift=2.8)
     ship.say(STOP)
@@ -240,7 +241,7 @@ def test_a_second_look_raises_an_alert_and_leaves_the_caption_alone(ship, langua
         ("business on all stop", "Business on all stages.", []),
     ],
 )
-def test_a_second_look_must_be_a_call_that_sounds_like_the_caption(again, caption, found):
+def test_a_second_pass_must_be_a_call_that_sounds_like_the_caption(again, caption, found):
     assert [phrase.text for phrase in calls_in(again, caption, DEFAULT_PHRASES)] == found
 
 
@@ -282,7 +283,7 @@ def test_what_is_switched_off_leaves_no_trace_and_stays_off(ship):
 def test_what_was_said_with_captions_off_stays_private_however_late_it_is_heard(ship):
     ship.add(captions=False)
     ship.set(captions=True)
-    ship.vessel.line(A).push(Block(STOP[None], RATE, time.monotonic() - 3))
+    ship.vessel.runner(A).push(Block(STOP[None], RATE, time.monotonic() - 3))
     wait_until(lambda: ship.status().shift > 2)
     ship.close()
     assert ship.pool.requests == []
@@ -316,21 +317,95 @@ def test_a_change_of_depth_reads_no_store_and_takes_the_saved_gas(ship, monkeypa
     saved = SavedCondition("bounce", Condition(40, 8, 16))
     Registry(ship.folder / "store").update("bounce", lambda _: saved)
     ship.add(condition="bounce")
-    monkeypatch.setattr(scheduler, "Router", None)
+    ship.vessel._store_thread.stop()
+    monkeypatch.setattr(analysis, "Router", None)
     for depth in 150, 10:
         ship.set(depth_m=depth)
         shift = Shift.at(depth, 8, 16)
-        wait_until(lambda shift=shift: ship.vessel.line(A).voice.shift == shift)
+        wait_until(lambda shift=shift: ship.vessel.runner(A).voice.shift == shift)
 
 
-def test_a_saved_gas_that_was_edited_reaches_a_live_channel_in_time(ship, monkeypatch):
-    monkeypatch.setattr(segmentation, "_SAVED_FOR", 0)
+def test_a_saved_gas_that_was_edited_reaches_a_channel_that_has_not_changed(ship):
     registry = Registry(ship.folder / "store")
     registry.update("bounce", lambda _: SavedCondition("bounce", Condition(40, 8, 16)))
     ship.add(condition="bounce")
-    registry.update("bounce", lambda _: SavedCondition("bounce", Condition(40, 2, 0)))
-    ship.set(depth_m=150)
-    wait_until(lambda: ship.vessel.line(A).voice.shift == Shift.at(150, 2, 0))
+    assert ship.status().shift == round(Shift.at(40, 8, 16).factor, 2)
+    registry.update("bounce", lambda _: SavedCondition("bounce", Condition(150, 2, 0)))
+    wait_until(lambda: ship.status().shift == round(Shift.at(150, 2, 0).factor, 2))
+
+
+@pytest.mark.parametrize("front_end", ["physspeed", "soft-das", "none"])
+def test_the_log_has_the_shift_of_the_voice_under_any_correction(ship, front_end):
+    saved = SavedCondition("other", Condition(front_end=front_end))
+    Registry(ship.folder / "store").update("other", lambda _: saved)
+    ship.pool.held = []
+    ship.add(condition="other")
+    ship.say(STOP)
+    wait_until(lambda: ship.pool.held)
+    ship.pool.held[0][1].set_result(Hypothesis("All stop.", (), 1, "en", 1, "model"))
+    (caption,) = ship.entries(Kind.CAPTION, at_least=1)
+    assert caption.shift == pytest.approx(2.8, rel=0.15)
+
+
+def test_an_interim_in_doubt_takes_the_language_last_heard(ship):
+    def submit(request, deadline=None):
+        is_first = request.priority != Priority.INTERIM
+        language = request.language or ("zh" if is_first else "en")
+        sureness = 1 if is_first or request.language else 0.6
+        (answer := Future()).set_result(Hypothesis(language, (), 1, language, sureness, "model"))
+        return answer
+
+    ship.pool.submit = submit
+    ship.add(language=None, shift=2.8)
+    ship.play(STOP[: -RATE // 5])
+    ship.entries(Kind.CAPTION, at_least=1)
+    shown = []
+    ship.records.logbook.show = shown.append
+    ship.play(np.tile(sample("dive-200m")[: round(3.2 * RATE)], 2))
+    wait_until(lambda: any(entry.text for entry in shown))
+    assert {entry.language for entry in shown if entry.text} == {"zh"}
+
+
+def test_a_channels_file_that_vanishes_raises_an_alarm_and_its_channels_stay(ship):
+    (file := ship.folder / "channels.toml").write_text(f'[[channel]]\nname="{A}"\nsource="grpc"\n')
+    ship.start()
+    file.rename(aside := file.with_suffix(".bak"))
+    wait_until(lambda: "channels-file" in ship.status().alarms)
+    aside.rename(file)
+    wait_until(lambda: "channels-file" not in ship.status().alarms)
+    file.unlink()
+    ship.start()
+    wait_until(lambda: ship.vessel.channels.file_is_missing)
+    ship.vessel.channels.remove(A, "me")  # which is how to do without the file
+    assert (ship.vessel.statuses(), ship.start().vessel.channels.declared) == ([], {})
+
+
+def test_a_doubtful_sound_leaves_the_listeners_voice_alone(ship):
+    ship.pool.held = []
+    ship.add()
+    buzz = 0.1 * np.sign(np.sin(2 * np.pi * 180 * np.arange(RATE // 2) / RATE))
+    ship.say(np.pad(buzz, (RATE, 2 * RATE)).astype("f4"))
+    wait_until(lambda: ship.pool.held)
+    assert ship.status().shift == 1
+    ship.pool.release()
+
+
+def test_a_channel_that_the_file_once_had_raises_no_alarm_once_it_is_removed(ship):
+    ship.records.logbook.keep("declared", {B: Channel(B, "grpc")})
+    assert ship.start().vessel.channels.declared == {}
+
+
+def test_a_failure_in_any_thread_raises_an_alarm_and_the_work_goes_on(ship, monkeypatch):
+    monkeypatch.setattr(background, "failed_at", {})
+    ship.add()
+    with monkeypatch.context() as patch:
+        patch.setattr(runner.Meter, "push", lambda *_: 1 / 0)
+        ship.say(noise(0.1))
+        wait_until(lambda: "internal" in ship.status().alarms)
+    ship.say(STOP)
+    assert "stop" in ship.entries(Kind.CAPTION, at_least=1)[0].text.lower()
+    alarm = next(entry for entry in ship.entries(Kind.ALARM) if entry.topic == "internal")
+    assert (alarm.code, alarm.fields) == ("internal", {"work": "analysis"})
 
 
 def test_a_notice_does_not_repeat_the_channel_and_time_of_its_entry(ship):
@@ -366,10 +441,10 @@ def test_a_change_of_the_shift_makes_no_click(old, new):
 
 def test_a_listener_gets_what_was_said_and_then_learns_that_the_channel_has_closed(ship):
     ship.add(captions=False)
-    voice = ship.vessel.line(A).voice
+    voice = ship.vessel.runner(A).voice
     with voice.listening(raw=True) as early:
         ship.say(noise(0.1))
-        ship.vessel.line(A).close()
+        ship.vessel.runner(A).close()
         assert early.get_nowait().samples.size == RATE // 10
         with voice.listening(raw=True) as late:
             for blocks in early, late:
@@ -380,7 +455,7 @@ def test_a_listener_gets_what_was_said_and_then_learns_that_the_channel_has_clos
 def test_the_voice_is_clear_breathing_is_audible_and_a_slow_listener_stalls_nothing(ship, pipeline):
     ship.add(depth_m=200, captions=False, rtp_out=sdp(port := free_port()))
     breath = np.concatenate([noise(1, 0.001), noise(0.7, 0.05), noise(0.3, 0.001)])
-    audio, voice = np.concatenate([sample("dive-200m"), breath]), ship.vessel.line(A).voice
+    audio, voice = np.concatenate([sample("dive-200m"), breath]), ship.vessel.runner(A).voice
     with (
         voice.listening(raw=False) as heard,
         voice.listening(raw=True) as slow,

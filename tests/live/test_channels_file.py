@@ -49,7 +49,7 @@ def test_a_name_may_be_a_number(read):
     [
         ("[[channel]]", "[channel]", r"\[\[channel\]\]"),
         ("track = 2", "depth = 120", "no setting 'depth'; is it depth_m"),
-        ("track = 2", "track = 3", "no track 3: the SDP has 2"),
+        ("track = 2", "track = 3", "no track 3: the source has tracks 1 to 2"),
         ("track = 2", "recording = 'sometimes'", "recording: .*boolean"),
         ("track = 2", "depth_m = 12,5", "not TOML.*line 5"),
         ('"panel.sdp"', "“panel.sdp”", "line 4.*plain quotes"),

@@ -88,7 +88,7 @@ def test_an_adapter_never_runs_with_another_model_or_front_end(registry, promote
     version = promote("bell", Condition(100, speed=1.7))
     for given, model, cause in [
         (Condition(name="bell"), "openai/whisper-base", "is for openai/whisper-tiny"),
-        (Condition(100, adapter=version, front_end="envelope"), MODEL, "trained on the front end"),
+        (Condition(100, adapter=version, front_end="envelope"), MODEL, "trained on the correction"),
         (Condition(name="nowhere"), MODEL, "no condition nowhere"),
         (Condition(name="../bell"), MODEL, "cannot name a condition"),
         (Condition(100, adapter="../conditions"), MODEL, "cannot name an adapter"),

@@ -8,14 +8,15 @@ import pytest
 from helivox.acoustics import estimator
 from helivox.acoustics.corrections.envelope import monitor
 from helivox.acoustics.gas import Shift
+from helivox.acoustics.shift_tracking import Prior, ShiftTracker
 from helivox.acoustics.simulation.streaming import simulator
-from helivox.acoustics.tracking import Prior, ShiftTracker
 from helivox.audio.decoding import RawFormat, read_audio
 from helivox.audio.samples import resample
 from helivox.condition import Condition
 from helivox.manifest import read_manifest
 from helivox.pipeline import conversion
-from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox.transcript import Options
 from tests.support import DIVE, RATE, cer, noise, notices, sample, save, segments, text_of
 
@@ -29,7 +30,9 @@ def at(factor):
 
 def cut(audio, prior=Prior(), rate=RATE):  # noqa: B008
     return [
-        one for one in Cutter(rate, {1: prior}).cut([audio[None]]) if isinstance(one, Utterance)
+        one
+        for one in RecordingPipeline(rate, {1: prior}).run([audio[None]])
+        if isinstance(one, Utterance)
     ]
 
 
@@ -116,7 +119,8 @@ def test_air_and_helium_always_contradict_each_other():
 
 def test_unscrambling_says_when_it_had_no_voice_to_go_by(tmp_path):
     source = save(tmp_path / "in.wav", noise(3))
-    assert "no voice" in conversion.unscramble(source, tmp_path / "out.wav", Condition())[0]
+    (notice,) = conversion.unscramble(source, tmp_path / "out.wav", Condition())
+    assert notice.reason.code == "no-voice"
 
 
 def test_air_under_pressure_keeps_the_density_that_was_given():

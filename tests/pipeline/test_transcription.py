@@ -186,7 +186,7 @@ def test_a_doubtful_sound_that_a_guard_rejects_is_reported_with_its_time():
     pipeline = Pipeline(Scripted(lambda _: rejected))
     events = list(pipeline.transcribe(audio.tobytes(), Condition(0), FLOATS))
     assert not segments(events)
-    assert "a sound at 2.0 s was not understood" in notices(events)[0]
+    assert "at 2.0 s: a sound was not understood" in notices(events)[0]
 
 
 def test_channels_are_transcribed_apart_and_come_in_order(pipeline, tmp_path):

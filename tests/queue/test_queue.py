@@ -1,6 +1,7 @@
 """The producer, real Redis and the dispatcher, with replicas that a test can stall or break."""
 
 import asyncio
+import json
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
@@ -91,6 +92,29 @@ def start_pool(redis_server, monkeypatch):
 
 def queued(redis_server):
     return redis_server.client.xlen(protocol.BULK)
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_an_answer_from_another_release_hangs_nothing(
+    front_end, start_pool, monkeypatch, is_readable
+):
+    def later(answer, write=protocol.write_answer):
+        values = json.loads(write(answer)) | {"coverage": 1}
+        values["words"][0]["speaker"] = 2
+        return json.dumps(values if is_readable else {"alternatives": []})
+
+    start_pool()
+    with monkeypatch.context() as patch:
+        patch.setattr(protocol, "write_answer", later)
+        failure = (answer := front_end.submit(utterance("a"))).exception(20)
+    assert answer.result() == answer_to("a") if is_readable else "another release" in str(failure)
+    assert front_end.submit(utterance("b")).result(20) == answer_to("b")
+
+
+def test_a_request_from_a_later_release_is_read():
+    settings, samples = protocol.write_request(utterance("a", language="zh"))
+    later = json.dumps(json.loads(settings) | {"speaker": 2}).encode()
+    assert protocol.read_request(later, samples).language == "zh"
 
 
 def test_an_utterance_and_its_answer_cross_whole_and_leave_nothing(

@@ -1,11 +1,14 @@
 import subprocess
+from copy import replace
 
 import pytest
+import torch
 from transformers import AutoTokenizer, WhisperForConditionalGeneration
 
 from helivox.errors import BadInput
-from helivox.recognition.checkpoints import converted_model
 from helivox.recognition.languages import parse_language
+from helivox.recognition.starters import starter_for
+from helivox.recognition.whisper.converted import adapted_model, converted_model
 from helivox.recognition.whisper.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.whisper.family import prepare_model
 from helivox.recognition.whisper.model import Whisper
@@ -29,8 +32,21 @@ def test_a_checkpoint_folder_works_and_is_converted_again_when_it_changes(tmp_pa
         converted_model(str(folder))
 
 
+def test_a_merged_model_does_not_outlive_its_base_folder(tmp_path):
+    model = WhisperForConditionalGeneration.from_pretrained(MODEL)
+    model.save_pretrained(folder := tmp_path / "tuned")
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained(folder)
+    lora = replace(starter_for(MODEL), base_model=str(folder), cache=tmp_path / "merged")
+    before = (adapted_model(lora) / "model.bin").read_bytes()
+    with torch.no_grad():
+        model.model.encoder.conv1.weight *= -1
+    model.save_pretrained(folder)
+    is_same = (adapted_model(lora) / "model.bin").read_bytes() == before
+    assert not is_same
+
+
 def test_for_torch_a_model_that_is_fetched_is_not_loaded_just_to_prepare_it(engine, monkeypatch):
-    monkeypatch.setattr(engine, "fetch", (fetched := []).append)
+    monkeypatch.setattr("helivox.recognition.whisper.torch.engine.fetch", (fetched := []).append)
     for model in MODEL, "openai/whisper-unheard-of":
         prepare_model(model, "torch")
     assert fetched == ["openai/whisper-unheard-of"]

@@ -9,7 +9,6 @@ import pytest
 from transformers import WhisperFeatureExtractor
 
 from helivox.errors import BadInput
-from helivox.recognition.capacity import Capacity
 from helivox.recognition.starters import starter_for
 from helivox.recognition.types import Request
 from helivox.recognition.whisper.engine import Generation
@@ -17,6 +16,7 @@ from helivox.recognition.whisper.family import ENGINES
 from helivox.recognition.whisper.features import log_mel
 from helivox.recognition.whisper.guards import token_budget
 from helivox.recognition.whisper.model import Whisper
+from helivox.runtime.capacity import Capacity
 from tests.support import MODEL, cer, noise, request
 
 

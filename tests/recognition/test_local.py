@@ -1,6 +1,5 @@
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +15,7 @@ class Gated:
     """Real Whisper, which waits at its first batch so that others queue up."""
 
     def __init__(self, whisper, workers=1):
-        self.engine = SimpleNamespace(name="gated", workers=workers, max_batch=8)
+        self.name, self.workers, self.max_batch = "gated", workers, 8
         self.batches, self.gate, self._whisper = [], threading.Event(), whisper
         self.window = lambda samples: len(samples) // 80_000
 

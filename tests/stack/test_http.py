@@ -84,7 +84,7 @@ def test_errors_have_openais_shape_and_name_the_cause(client):
             client.audio.transcriptions.create(
                 **{"file": DIVE_200M, "model": "whisper-1"} | options
             )
-        assert raised.value.body.keys() == {"message", "type", "param", "code"}
+        assert raised.value.body.keys() == {"message", "type", "param", "code", "reason"}
         assert cause in raised.value.body["message"]
 
 
@@ -196,5 +196,9 @@ def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_altered(monkeypat
     assert caller(cookie, keys="a:viewer:new") is None
     assert caller(other.partition(".")[0] + "." + cookie.partition(".")[2]) is None
     assert [caller(text) for text in ("", ".", "é.é", "A.A")] == [None] * 4
+    with monkeypatch.context() as patch:
+        patch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: 2**32)
+        early = anna.session()
+    assert caller(early) == anna  # the clock has been set back since
     monkeypatch.setattr(access, "SESSION_S", -1)
     assert caller(anna.session()) is None

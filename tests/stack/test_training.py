@@ -44,7 +44,7 @@ def test_submit_kill_the_worker_finish_promote_and_hear_the_new_version(stack, t
     with ThreadPoolExecutor() as threads:
         watched = threads.submit(lambda: list(trainer.watch(job.id)))
         wait_until(lambda: list(stack.store.glob("jobs/*/final/scratch/*/checkpoint.pt")), 400)
-        task = stack.find("helivox_trainer.jobs.task")
+        task = stack.find("helivox_trainer.task")
         assert task.nice() > stack.find("ServeReplica:asr:Recogniser").nice()
         assert not trainer.jobs()[0].ended
         stack.find("serve trainer").kill()
@@ -124,7 +124,7 @@ def test_a_job_that_fails_says_why(trainer, rows):
     *_, job = trainer.watch(trainer.submit(JobSpec(trainer.upload(wordy))).id)
     assert (job.state, job.detail) == (
         "failed",
-        "line 2: its text is longer than Whisper can write at once",
+        "line 2: its text is longer than the model can write at once",
     )
 
 

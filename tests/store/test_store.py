@@ -15,8 +15,8 @@ from helivox import samples
 from helivox.condition import Condition
 from helivox.errors import BadInput, Unavailable
 from helivox.registry import Registry, SavedCondition
-from helivox.store import bucket
-from helivox.store.paths import open_store
+from helivox.store import s3 as bucket
+from helivox.store.location import open_store
 from tests.programs import MINIO, running, wait_until
 from tests.support import free_port, helivox, sample_path
 

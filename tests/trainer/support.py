@@ -11,8 +11,12 @@ from transformers import WhisperForConditionalGeneration
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.samples import resample
+from helivox.condition import Condition
 from helivox.manifest import Row
+from helivox.registry import Adapter
+from helivox_trainer import loop
 from helivox_trainer.data.corpora import Clip
+from helivox_trainer.models.whisper.learner import LoraLearner
 from tests.support import MODEL, RATE, sample, save
 
 # The last label is not what the stock model writes, so training has something to teach.
@@ -62,6 +66,12 @@ def peft_adapter(folder, size, **settings):
             weight.data.normal_(0, size)
     model.save_pretrained(folder)
     return model
+
+
+def train(whisper, recipe, rate, steps, batch_for, folder, start=None):
+    card = Adapter(MODEL, Condition(), "", windows=(3,))
+    learner = LoraLearner(recipe, card, whisper.tokenizer, start)
+    return loop.train(learner, recipe, rate, 0, steps, batch_for, folder)
 
 
 def same(first, second):

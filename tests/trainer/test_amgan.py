@@ -10,10 +10,13 @@ from helivox.condition import Condition
 from helivox.corpus.folders import collect, manifest_text
 from helivox.errors import BadInput
 from helivox.pipeline.routing import route, voice_for
+from helivox.recognition.lora import WEIGHTS
 from helivox.recognition.starters import starter_for
 from helivox.registry import Adapter, Registry, SavedCondition
 from helivox.training import JobSpec
+from helivox_trainer import loop
 from helivox_trainer.data.corpora import Corpora
+from helivox_trainer.models.whisper.network import StockEncoder
 from helivox_trainer.promotion import PromotionGate
 from helivox_trainer.recipes.amgan.gan import GanTrainer
 from helivox_trainer.recipes.amgan.pairs import Pairs
@@ -48,18 +51,19 @@ def test_a_generator_learns_from_a_pair_that_is_not_in_step_and_resumes_exactly(
             assert step != fail_at
             return [pair]
 
-        (tmp_path / folder).mkdir(exist_ok=True)
-        trainer = GanTrainer(recipe == "amgan", MODEL, RECIPES[recipe], seed=1)
-        return trainer.train(2e-3, 10, pairs_for, tmp_path / folder / "weights").losses
+        settings = RECIPES[recipe]
+        encoder = StockEncoder(MODEL) if settings.matching else None
+        trainer = GanTrainer(recipe == "amgan", settings, encoder, seed=1)
+        return loop.train(trainer, settings, 2e-3, 1, 10, pairs_for, tmp_path / folder).losses
 
     losses = train("whole")
     assert losses[-1] < 0.97 * losses[0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("helivox_trainer.recipes.amgan.gan.CHECKPOINT_EVERY_S", 0)
+        patch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
         with pytest.raises(AssertionError):
             train("broken", fail_at=4)
     assert train("broken") == losses
-    assert same(*(load_file(tmp_path / name / "weights") for name in ("whole", "broken")))
+    assert same(*(load_file(tmp_path / name / WEIGHTS) for name in ("whole", "broken")))
 
 
 def test_ours_also_learns_from_simulated_dives_with_breathing(pairs):

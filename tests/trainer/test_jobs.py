@@ -11,7 +11,7 @@ from helivox import training_client
 from helivox.condition import Condition
 from helivox.errors import Unavailable
 from helivox.recognition.types import PATIENCE
-from helivox.rpc import records
+from helivox.rpc import mapping
 from helivox.training import Job, JobSpec
 from helivox.training_client import TrainingClient
 from helivox.v1 import training_pb2
@@ -97,7 +97,7 @@ def test_watching_outlasts_a_restart_after_a_long_quiet_but_not_a_long_outage(mo
 
     def stream(*_, **__):
         if state := next(updates, None):
-            yield training_pb2.WatchJobResponse(job=records.write(Job("a", JobSpec(), state, "t")))
+            yield training_pb2.WatchJobResponse(job=mapping.write(Job("a", JobSpec(), state, "t")))
             waited.append(2 * PATIENCE)
         raise Unavailable("it is down")
 

@@ -5,14 +5,16 @@ import torch
 from safetensors.numpy import load_file
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 
+from helivox.audio.samples import levelled
 from helivox.recognition.lora import WEIGHTS
 from helivox.recognition.whisper.conversion import merge
-from helivox.recognition.whisper.features import levelled, log_mel
+from helivox.recognition.whisper.features import log_mel
 from helivox_trainer import loop
 from helivox_trainer.jobs.progress import ProgressMeter
+from helivox_trainer.models.family import TrainingExample
 from helivox_trainer.models.whisper.network import (
     IGNORED,
-    TrainingExample,
+    Inputs,
     load_network,
     summed_losses,
     with_lora,
@@ -20,16 +22,20 @@ from helivox_trainer.models.whisper.network import (
 from helivox_trainer.models.whisper.specaugment import masked
 from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, request
-from tests.trainer.support import peft_adapter, same
+from tests.trainer.support import peft_adapter, same, train
 
 PAPER, TUNED = RECIPES["prl-das"], RECIPES["tuned"]
 
 
+def example(text="I am leaving the bell."):
+    return TrainingExample(request(end=2).samples, text, "en")
+
+
 @pytest.fixture(scope="module")
-def lesson(whisper):
+def inputs(whisper):
     def make(text="I am leaving the bell.", window=3):
         features = log_mel(levelled(request(end=2).samples), 80, window)
-        return TrainingExample.of(features, text, whisper.tokenizer("en"))
+        return Inputs.of(features, text, whisper.tokenizer("en"))
 
     return make
 
@@ -42,36 +48,36 @@ def test_whisper_medium_gets_the_papers_number_of_parameters():
         assert with_lora(medium, PAPER).get_nb_trainable_parameters()[0] == 4_718_592
 
 
-def summed_loss(network, lessons):
-    return summed_losses(network, lessons)[0]
+def summed_loss(network, batch):
+    return summed_losses(network, batch)[0]
 
 
 def use_bfloat16(monkeypatch, used):
     monkeypatch.setattr("helivox_trainer.models.whisper.network.has_bfloat16", lambda _: used)
 
 
-def gradient(recipe, lessons):
+def gradient(recipe, batch):
     torch.manual_seed(0)
-    summed_loss(network := load_network(MODEL, recipe), lessons).backward()
+    summed_loss(network := load_network(MODEL, recipe), batch).backward()
     return torch.cat([w.grad.flatten() for w in network.parameters() if w.requires_grad])
 
 
-def test_bfloat16_gives_nearly_the_gradient_of_float32(lesson, monkeypatch):
+def test_bfloat16_gives_nearly_the_gradient_of_float32(inputs, monkeypatch):
     gradients = []
     for used in False, True:
         use_bfloat16(monkeypatch, used)
-        gradients.append(gradient(TUNED, [lesson(), lesson("")]))
+        gradients.append(gradient(TUNED, [inputs(), inputs("")]))
     assert 0.98 < torch.cosine_similarity(*gradients, dim=0) < 1
 
 
-def test_gradient_checkpointing_changes_no_gradient(lesson):
+def test_gradient_checkpointing_changes_no_gradient(inputs):
     plain = replace(PAPER, gradient_checkpointing=False)
-    torch.testing.assert_close(gradient(PAPER, [lesson()]), gradient(plain, [lesson()]))
+    torch.testing.assert_close(gradient(PAPER, [inputs()]), gradient(plain, [inputs()]))
 
 
-def test_the_loss_is_that_of_transformers_and_ignores_padding(lesson, monkeypatch):
+def test_the_loss_is_that_of_transformers_and_ignores_padding(inputs, monkeypatch):
     use_bfloat16(monkeypatch, False)
-    network, full = load_network(MODEL, TUNED), lesson(window=30)
+    network, full = load_network(MODEL, TUNED), inputs(window=30)
     targets = torch.tensor([full.targets])
     with torch.no_grad():
         theirs = network(
@@ -82,22 +88,22 @@ def test_the_loss_is_that_of_transformers_and_ignores_padding(lesson, monkeypatc
         torch.testing.assert_close(
             summed_loss(network, [full]) / (targets != IGNORED).sum(), theirs
         )
-        both = [lesson(), lesson("")]
+        both = [inputs(), inputs("")]
         apart = sum(summed_loss(network, [one]) for one in both)
         torch.testing.assert_close(summed_loss(network, both), apart, rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("recipe", [PAPER, TUNED], ids=list(RECIPES)[:2])
-def test_every_b_matrix_moves_in_one_step(recipe, lesson, tmp_path):
-    loop.train(MODEL, recipe, 1e-4, 0, 1, lambda _: [lesson()], tmp_path)
+def test_every_b_matrix_moves_in_one_step(recipe, whisper, tmp_path):
+    train(whisper, recipe, 1e-4, 1, lambda _: [example()], tmp_path)
     moved = [b.any() for name, b in load_file(tmp_path / WEIGHTS).items() if "lora_B" in name]
     assert moved == [True] * 24
 
 
-def test_the_adapter_keeps_the_recipes_share_of_the_change(lesson, tmp_path):
+def test_the_adapter_keeps_the_recipes_share_of_the_change(whisper, tmp_path):
     def change(share):
         recipe = replace(TUNED, share_kept=share)
-        loop.train(MODEL, recipe, 1e-3, 0, 1, lambda _: [lesson()], tmp_path)
+        train(whisper, recipe, 1e-3, 1, lambda _: [example()], tmp_path)
         weights = load_file(tmp_path / WEIGHTS)
         name = next(name for name in weights if "lora_A" in name)
         return weights[name.replace("lora_A", "lora_B")].astype(float) @ weights[name]
@@ -107,29 +113,27 @@ def test_the_adapter_keeps_the_recipes_share_of_the_change(lesson, tmp_path):
     assert change(0.5) == pytest.approx(whole / 2, abs=1e-7)
 
 
-def test_a_run_that_resumes_ends_with_the_same_weights(lesson, tmp_path, monkeypatch):
+def test_a_run_that_resumes_ends_with_the_same_weights(whisper, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     recipe, asked = replace(TUNED, dropout=0.1), []
 
-    def lessons(step):
+    def batch(step):
         asked.append(step)
         if asked == [0, 1, 2]:
             raise KeyboardInterrupt
-        return [lesson(f"Valve {step}.")]
+        return [example(f"Valve {step}.")]
 
     with pytest.raises(KeyboardInterrupt):
-        loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "broken")
-    resumed = loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "broken")
+        train(whisper, recipe, 1e-3, 4, batch, tmp_path / "broken")
+    resumed = train(whisper, recipe, 1e-3, 4, batch, tmp_path / "broken")
     assert asked == [0, 1, 2, 2, 3]
-    assert (
-        resumed.losses == loop.train(MODEL, recipe, 1e-3, 0, 4, lessons, tmp_path / "whole").losses
-    )
+    assert resumed.losses == train(whisper, recipe, 1e-3, 4, batch, tmp_path / "whole").losses
     assert same(*(load_file(tmp_path / run / WEIGHTS) for run in ("broken", "whole")))
 
 
 @pytest.mark.parametrize("frames", [8, 200])
-def test_masks_follow_the_seed_and_spare_the_padding(lesson, frames):
-    clean = lesson().features
+def test_masks_follow_the_seed_and_spare_the_padding(inputs, frames):
+    clean = inputs().features
     versions = [masked(clean, frames, seed) for seed in range(20)]
     assert 10 < sum((version != clean).any() for version in versions) < 20
     assert all((version[:, frames:] == clean[:, frames:]).all() for version in versions)
@@ -151,7 +155,8 @@ def test_merging_gives_the_weights_that_peft_does(tmp_path, settings):
 def test_the_estimate_follows_the_pace_of_each_kind_of_work(monkeypatch):
     clock, told = [0.0], []
     monkeypatch.setattr("helivox_trainer.jobs.progress.time.monotonic", lambda: clock[0])
-    progress = ProgressMeter({"clips": 20, "steps": 10}, {"clips": 1, "steps": 8}, told.append)
+    progress = ProgressMeter(told.append)
+    progress.plan({"clips": 20, "steps": 10}, {"clips": 1, "steps": 8})
     progress.advance("clips", 9, recalled=True)
     clock[0] = 2
     progress.advance("clips")

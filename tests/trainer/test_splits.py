@@ -4,6 +4,7 @@ import pytest
 
 from helivox.condition import Condition
 from helivox.errors import BadInput
+from helivox.recognition.whisper.windows import WINDOWS
 from helivox.training import BadRows, JobSpec
 from helivox_trainer.data import corpora
 from helivox_trainer.data.examples import count, plan, trained_windows
@@ -83,7 +84,7 @@ def test_the_papers_recipe_repeats_sentences_and_resamples_only_heliox():
         own = [example for example in examples if example.clips == (clip,)]
         assert len(own) == (15 if clip.row.kind == "sentence" else 3)
         assert own[0].duration == pytest.approx(clip.duration * (1.7 if clip.is_heliox else 1))
-    assert trained_windows(examples, recipe) == (30,)
+    assert (recipe.short_windows, trained_windows(examples, (30,))) == (False, (30,))
 
     ablated = recipe_for(replace(PAPER, no_air=True, no_oversampling=True))
     assert steps(corpus, ablated, None) == 3
@@ -97,9 +98,9 @@ def test_tuned_adds_noises_simulated_heliox_and_long_utterances_and_knows_its_wi
     assert 25 < sum(not example.text for example in examples) < 75
     assert 150 < sum(example.simulated for example in examples) < 350
     assert 15 < max(example.duration for example in examples) <= 30
-    assert trained_windows(examples, recipe)[:2] == (3, 4)
+    assert trained_windows(examples, WINDOWS)[:2] == (3, 4)
     slow = plan([replace(clip, duration=9) for clip in clips()], Condition(), recipe, 200, seed=1)
-    assert trained_windows(slow, recipe)[0] == 10
+    assert trained_windows(slow, WINDOWS)[0] == 10
 
 
 def test_planning_looks_at_each_clip_a_fixed_number_of_times(monkeypatch):

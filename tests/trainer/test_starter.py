@@ -8,17 +8,19 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
+from helivox.audio.samples import levelled
 from helivox.manifest import read_manifest
-from helivox.recognition.lora import WEIGHTS
+from helivox.recognition.lora import WEIGHTS, window_for
 from helivox.recognition.starters import STARTER, starter_for
-from helivox.recognition.whisper.features import levelled, log_mel, window_for
-from helivox_trainer import loop
+from helivox.recognition.whisper.features import log_mel
+from helivox.recognition.whisper.windows import WINDOWS
 from helivox_trainer.data.air_examples import AirCorpus
 from helivox_trainer.data.spelling import respelt, respelt_rows
-from helivox_trainer.models.whisper.network import TrainingExample, load_network, summed_losses
+from helivox_trainer.models.family import TrainingExample
+from helivox_trainer.models.whisper.network import Inputs, load_network, summed_losses
 from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, helivox, noise, request, sample_path, save
-from tests.trainer.support import make_corpus
+from tests.trainer.support import make_corpus, train
 
 RECIPE = RECIPES[STARTER]
 
@@ -64,11 +66,11 @@ def test_only_bare_texts_are_respelt(recogniser, manifests):
 def test_the_plan_covers_languages_lengths_and_noise_and_follows_its_seed(manifests):
     rows = read_manifest(manifests[1])
     corpus = AirCorpus([*rows, replace(rows[1], language="zh")])
-    planned = corpus.plan(RECIPE, 1_000, seed=1)
-    assert planned == corpus.plan(RECIPE, 1_000, seed=1)
+    planned = corpus.plan(RECIPE, WINDOWS, 1_000, seed=1)
+    assert planned == corpus.plan(RECIPE, WINDOWS, 1_000, seed=1)
     assert Counter(example.language for example in planned) == {"en": 500, "zh": 500}
     assert 20 < sum(not example.text for example in planned) < 70
-    assert 30 in {window_for(corpus.duration(example), RECIPE.windows) for example in planned}
+    assert 30 in {window_for(corpus.duration(example), WINDOWS) for example in planned}
     for example in planned[:12]:
         clean = corpus.clean(example)
         assert len(corpus.heard(example, clean)) == pytest.approx(len(clean), abs=80)
@@ -77,24 +79,22 @@ def test_the_plan_covers_languages_lengths_and_noise_and_follows_its_seed(manife
 
 def test_the_distance_is_that_from_the_clean_speech(whisper):
     clean = log_mel(levelled(request(end=2).samples), 80, 3)
-    lesson, network = (
-        TrainingExample.of(clean, "I am", whisper.tokenizer("en")),
+    inputs, network = (
+        Inputs.of(clean, "I am", whisper.tokenizer("en")),
         load_network(MODEL, RECIPE),
     )
     with torch.no_grad():
         unpaired, same, other = (
-            summed_losses(network, [replace(lesson, clean=features)])[1]
+            summed_losses(network, [replace(inputs, clean=features)])[1]
             for features in (None, clean, np.flip(clean, 0).copy())
         )
     assert unpaired == 0 <= same < 0.01 < 0.1 < other
 
 
 def test_tuning_goes_on_from_the_starter(whisper, tmp_path):
-    lesson = TrainingExample.of(
-        log_mel(request(end=2).samples, 80, 3), "I", whisper.tokenizer("en")
-    )
+    example = TrainingExample(request(end=2).samples, "I", "en")
     start = starter_for(MODEL).folder
-    loop.train(MODEL, RECIPES["tuned"], 1e-3, 0, 1, lambda _: [lesson], tmp_path, start)
+    train(whisper, RECIPES["tuned"], 1e-3, 1, lambda _: [example], tmp_path, start)
     before, after = load_file(start / WEIGHTS), load_file(tmp_path / WEIGHTS)
     assert before.keys() == after.keys()
     assert all(0 < np.abs(after[name] - before[name]).max() < 2e-3 for name in before)

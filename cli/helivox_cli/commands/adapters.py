@@ -1,7 +1,7 @@
 """`helivox adapters`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,7 +11,12 @@ from helivox_cli.commands.conditions import (
     Name,
     described,
 )
-from helivox_cli.trainer_access import Local, Server, Tls, connect, upload
+from helivox_cli.flags import Flags
+from helivox_cli.trainer_access import Trainer, upload
+
+if TYPE_CHECKING:
+    from helivox.condition import Condition
+
 
 adapters = typer.Typer(
     name="adapters", description="Promote, roll back and move adapters.", no_args_is_help=True
@@ -22,9 +27,9 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
 
 @adapters.command("list")
-def list_adapters(local: Local = False, server: Server = None, tls: Tls = False) -> None:
+def list_adapters(where: Trainer) -> None:
     """List the adapters, the oldest first."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         saved = client.conditions()
         rows = [
             (
@@ -35,12 +40,14 @@ def list_adapters(local: Local = False, server: Server = None, tls: Tls = False)
             )
             for a in client.adapters()
         ]
-    console.table(("version", "model", "dive", "language", "front end", "live in"), rows)
+    console.table(("version", "model", "dive", "language", "correction", "live in"), rows)
 
 
 @adapters.command()
 def promote(
     version: Version,
+    given: opt.Dive,
+    where: Trainer,
     name: Annotated[
         str | None,
         typer.Option(
@@ -55,21 +62,12 @@ def promote(
         bool, typer.Option("--force", description="Even if it is worse, or untested.")
     ] = False,
     encoding: opt.Encoding = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Make an adapter live, unless it is worse than what runs now."""
     from helivox.condition import Condition
 
-    given = opt.condition(depth, o2, n2, shift, language=language)
-    model = opt.model_for(Condition(adapter=version)) if local else None
-    with connect(local, server, tls, model) as client:
+    model = opt.model_for(Condition(adapter=version)) if where.local else None
+    with where.connect(model) as client:
         corpus = upload(client, manifest, encoding, given) if manifest else None
         done = client.promote(version, name, force, corpus)
     scores = (
@@ -81,42 +79,28 @@ def promote(
 
 
 @adapters.command()
-def rollback(name: Name, local: Local = False, server: Server = None, tls: Tls = False) -> None:
+def rollback(name: Name, where: Trainer) -> None:
     """Undo a condition's last promotion."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         now = client.roll_back(name)
     voice = f", with the voice {now.voice}" if now.voice else ""
     console.result(f"{now.adapter or 'No adapter of yours'} is live in {name}{voice}\n")
 
 
 @adapters.command()
-def export(
-    version: Version, folder: Folder, local: Local = False, server: Server = None, tls: Tls = False
-) -> None:
+def export(version: Version, folder: Folder, where: Trainer) -> None:
     """Save an adapter as PEFT's files, with its card."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         client.export_adapter(version, folder)
 
 
 @adapters.command("import")
 def import_adapter(
     folder: Folder,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    front_end: opt.FrontEnd = None,
-    speed: opt.Speed = None,
-    schedule: opt.Schedule = None,
-    language: opt.Language = None,
+    given: Annotated[Condition, Flags(opt.condition, *opt.GAS, *opt.CORRECTION, "language")],
+    where: Trainer,
     model: opt.Model = None,
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Add an adapter from PEFT's files. If it has no card, say what it was trained for."""
-    trained_for = opt.condition(depth, o2, n2, shift, None, front_end, speed, schedule, language)
-    with connect(local, server, tls) as client:
-        console.result(
-            client.import_adapter(folder, trained_for, opt.model_name(model)).version + "\n"
-        )
+    with where.connect() as client:
+        console.result(client.import_adapter(folder, given, opt.model_name(model)).version + "\n")

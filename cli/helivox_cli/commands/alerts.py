@@ -5,8 +5,11 @@ from typing import Annotated
 import typer
 
 from helivox_cli import console
-from helivox_cli.trainer_access import Tls
-from helivox_cli.vessel_access import Format, Server, connect, print_entries
+from helivox_cli.vessel_access import (
+    Format,
+    RunningVessel,
+    print_entries,
+)
 
 alerts = typer.Typer(
     name="alerts", description="Acknowledge alerts, and edit their phrases.", no_args_is_help=True
@@ -16,29 +19,27 @@ Text = Annotated[str, typer.Argument(metavar="PHRASE")]
 
 
 @alerts.command("list")
-def list_alerts(form: Format = "text", server: Server = None, tls: Tls = False) -> None:
+def list_alerts(vessel: RunningVessel, form: Format = "text") -> None:
     """List the alerts and alarms that nobody has acknowledged."""
     from helivox.live.entries import WARNINGS, Query
 
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries(client.search(Query(kinds=WARNINGS, only_open=True)), form)
 
 
 @alerts.command()
 def ack(
-    entries: Annotated[list[int], typer.Argument(metavar="ID...")],
-    server: Server = None,
-    tls: Tls = False,
+    entries: Annotated[list[int], typer.Argument(metavar="ID...")], vessel: RunningVessel
 ) -> None:
     """Acknowledge alerts or alarms."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries(map(client.acknowledge, entries))
 
 
 @alerts.command()
-def phrases(server: Server = None, tls: Tls = False) -> None:
+def phrases(vessel: RunningVessel) -> None:
     """List the phrases that raise an alert."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         rows = [(p.text, "yes" * p.hold, "yes" * p.everyday) for p in client.phrases()]
     console.table(("phrase", "holds audio", "everyday"), rows)
 
@@ -46,6 +47,7 @@ def phrases(server: Server = None, tls: Tls = False) -> None:
 @alerts.command()
 def add_phrase(
     text: Text,
+    vessel: RunningVessel,
     hold: Annotated[bool, typer.Option(description="Keep the audio around its alerts.")] = True,
     everyday: Annotated[
         bool,
@@ -53,18 +55,16 @@ def add_phrase(
             "--everyday", description="An ordinary word, which counts only if called out."
         ),
     ] = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Add a phrase, or change one."""
     from helivox.live.entries import Phrase
 
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         client.save_phrase(Phrase(text, hold, everyday))
 
 
 @alerts.command()
-def remove_phrase(text: Text, server: Server = None, tls: Tls = False) -> None:
+def remove_phrase(text: Text, vessel: RunningVessel) -> None:
     """Remove a phrase."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         client.delete_phrase(text)

@@ -12,8 +12,10 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.trainer_access import Tls
-from helivox_cli.vessel_access import Server, connect
+from helivox_cli.flags import Flags
+from helivox_cli.vessel_access import (
+    RunningVessel,
+)
 
 channels = typer.Typer(
     name="channels", description="Set up the live channels.", no_args_is_help=True
@@ -31,17 +33,50 @@ Others = Annotated[
         description="Any key of channels.toml. With no value, its default.",
     ),
 ]
-_FLAGS = {"depth": "depth_m", "o2": "o2_pct", "n2": "n2_pct", "saved": "condition"}
+
+
+def _settings(
+    track: Track = None,
+    depth: opt.Depth = None,
+    o2: opt.O2 = None,
+    n2: opt.N2 = None,
+    shift: opt.Shift = None,
+    language: opt.Language = None,
+    saved: opt.Name = None,
+    recording: Recording = None,
+    captions: Captions = None,
+    others: Others = None,
+) -> dict[str, Any]:
+    """Under their keys in channels.toml. None stands for the default."""
+    flags: dict[str, Any] = {
+        "track": track,
+        "depth_m": depth,
+        "o2_pct": o2,
+        "n2_pct": n2,
+        "shift": shift,
+    }
+    flags |= {
+        "language": language,
+        "condition": saved,
+        "recording": recording,
+        "captions": captions,
+    }
+    settings = {key: value for key, value in flags.items() if value is not None}
+    for other in others or ():
+        key, is_pair, value = other.partition("=")
+        if not is_pair or key == "name":
+            raise BadInput(f"--set takes KEY=VALUE, for any key but name; not {key!r}")
+        settings[key] = (opt.phrases([value]) if key == "vocabulary" else value) if value else None
+    return settings
 
 
 @channels.command("list")
 def list_channels(
+    vessel: RunningVessel,
     as_json: Annotated[bool, typer.Option("--json", description="With every setting.")] = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Show the channels and their health."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         statuses = client.channels()
     if as_json:
         console.result(json.dumps(list(map(asdict, statuses)), ensure_ascii=False, indent=1) + "\n")
@@ -65,7 +100,6 @@ def list_channels(
 
 @channels.command()
 def add(
-    context: typer.Context,
     name: Name,
     source: Annotated[
         str,
@@ -73,59 +107,39 @@ def add(
             metavar="SOURCE", description="An .sdp file, rtsp://…, alsa:CARD, grpc, or a recording."
         ),
     ],
-    track: Track = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
-    saved: opt.Name = None,
-    recording: Recording = None,
-    captions: Captions = None,
-    others: Others = None,
-    server: Server = None,
-    tls: Tls = False,
+    vessel: RunningVessel,
+    settings: Annotated[dict[str, Any], Flags(_settings)],
 ) -> None:
     """Add a channel. It is recorded and captioned from now on, and after every restart."""
     from helivox.live.channels_file import make_channel
 
-    channel = make_channel({k: v for k, v in _settings(context).items() if v is not None})
-    with connect(server, tls) as client:
+    given = {"name": name, "source": source} | settings
+    channel = make_channel({k: v for k, v in given.items() if v is not None})
+    with vessel.connect() as client:
         client.add_channel(channel)
 
 
 @channels.command("set")
 def change(
-    context: typer.Context,
-    name: Name,
-    track: Track = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
-    saved: opt.Name = None,
-    recording: Recording = None,
-    captions: Captions = None,
-    others: Others = None,
-    server: Server = None,
-    tls: Tls = False,
+    name: Name, vessel: RunningVessel, settings: Annotated[dict[str, Any], Flags(_settings)]
 ) -> None:
     """Change a channel while it runs."""
     from helivox.live.channels_file import check_keys, make_channel
 
-    check_keys(settings := _settings(context))
-    if not (keys := settings.keys() - {"name"}):
+    check_keys(settings)
+    if not settings:
         raise BadInput("give a setting to change, such as --depth 120")
-    given = make_channel({"source": ""} | {k: v for k, v in settings.items() if v is not None})
-    with connect(server, tls) as client:
-        client.update_channel(given.name, **{key: getattr(given, key) for key in keys})
+    given = make_channel(
+        {"name": name, "source": ""} | {k: v for k, v in settings.items() if v is not None}
+    )
+    with vessel.connect() as client:
+        client.update_channel(given.name, **{key: getattr(given, key) for key in settings})
 
 
 @channels.command()
-def remove(name: Name, server: Server = None, tls: Tls = False) -> None:
+def remove(name: Name, vessel: RunningVessel) -> None:
     """Remove a channel. Its log and its audio stay."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         client.remove_channel(name)
 
 
@@ -133,25 +147,23 @@ def remove(name: Name, server: Server = None, tls: Tls = False) -> None:
 def send(
     name: Name,
     file: Annotated[Path, typer.Argument(metavar="FILE", description="- is standard input.")],
-    server: Server = None,
-    tls: Tls = False,
+    vessel: RunningVessel,
 ) -> None:
     """Play audio into a channel whose source is grpc."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         client.send(name, opt.source(file))
 
 
 @channels.command()
 def voice(
     name: Name,
+    vessel: RunningVessel,
     raw: Annotated[bool, typer.Option("--raw", description="Without the correction.")] = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Write a channel's corrected voice to standard output, as WAV for a player."""
     if sys.stdout.isatty():
         raise BadInput("pipe this into a player, such as `aplay` or `ffplay -nodisp -`")
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         first_rate = None
         for samples, rate, _ in client.voice(name, raw):
             if first_rate is None:
@@ -163,15 +175,3 @@ def voice(
                 raise BadInput("the channel's sample rate has changed")
             sys.stdout.buffer.write((samples * 2**15).astype("<i2").tobytes())
             sys.stdout.buffer.flush()
-
-
-def _settings(context: typer.Context) -> dict[str, Any]:
-    """Under their keys in channels.toml. None stands for the default."""
-    flags = {k: v for k, v in context.params.items() if k not in ("others", "server", "tls")}
-    settings = {_FLAGS.get(flag, flag): value for flag, value in flags.items() if value is not None}
-    for other in context.params["others"] or ():
-        key, is_pair, value = other.partition("=")
-        if not is_pair or key == "name":
-            raise BadInput(f"--set takes KEY=VALUE, for any key but name; not {key!r}")
-        settings[key] = (opt.phrases([value]) if key == "vocabulary" else value) if value else None
-    return settings

@@ -6,7 +6,8 @@ import typer
 
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.trainer_access import Local, Server, Tls, connect
+from helivox_cli.flags import Flags
+from helivox_cli.trainer_access import Trainer
 
 if TYPE_CHECKING:
     from helivox.condition import Condition
@@ -19,59 +20,45 @@ Name = Annotated[str, typer.Argument(metavar="CONDITION")]
 
 
 @conditions.command("list")
-def list_conditions(local: Local = False, server: Server = None, tls: Tls = False) -> None:
-    """List the conditions, each with the front end and adapter that it runs."""
-    with connect(local, server, tls) as client:
+def list_conditions(where: Trainer) -> None:
+    """List the conditions, each with the correction and adapter that it runs."""
+    with where.connect() as client:
         cards, rows = {card.version: card.condition for card in client.adapters()}, []
         for saved in client.conditions():
             running = saved.condition.with_front_end_of(
                 cards.get(saved.adapter or "", saved.condition)
             )
             rows.append((saved.name, *described(running), saved.adapter or "-", saved.voice or "-"))
-    console.table(("condition", "dive", "language", "front end", "adapter", "voice"), rows)
+    console.table(("condition", "dive", "language", "correction", "adapter", "voice"), rows)
 
 
 @conditions.command()
 def save(
     name: Name,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    air_channels: opt.AirChannels = None,
-    front_end: opt.FrontEnd = None,
-    speed: opt.Speed = None,
-    schedule: opt.Schedule = None,
-    language: opt.Language = None,
-    task: opt.Task = None,
-    vocabulary: opt.Vocabulary = None,
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
+    given: Annotated[
+        Condition,
+        Flags(
+            opt.condition,
+            *opt.GAS,
+            "air_channels",
+            *opt.CORRECTION,
+            "language",
+            "task",
+            "vocabulary",
+        ),
+    ],
+    where: Trainer,
 ) -> None:
     """Create a condition, or change the settings that you give. Its adapters stay."""
-    given = opt.condition(
-        depth,
-        o2,
-        n2,
-        shift,
-        air_channels,
-        front_end,
-        speed,
-        schedule,
-        language,
-        vocabulary,
-        task=task,
-    )
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         old = [saved.condition for saved in client.conditions() if saved.name == name]
         client.save_condition(name, given.over(*old) if old else given)
 
 
 @conditions.command()
-def delete(name: Name, local: Local = False, server: Server = None, tls: Tls = False) -> None:
+def delete(name: Name, where: Trainer) -> None:
     """Forget a condition. Its adapters stay in the registry."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         client.delete_condition(name)
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,24 +13,20 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
     from helivox.audio.samples import Seconds
+    from helivox.condition import Condition
     from helivox.pipeline.conversion import Progress
 
 
 def unscramble(
     source: opt.Input,
     target: opt.Output,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    air_channels: opt.AirChannels = None,
-    front_end: opt.FrontEnd = None,
-    speed: opt.Speed = None,
-    schedule: opt.Schedule = None,
-    saved: opt.Name = None,
+    given: Annotated[
+        Condition, Flags(opt.condition, *opt.GAS, "air_channels", *opt.CORRECTION, "saved")
+    ],
     adapter: Annotated[
         str | None, typer.Option(metavar="VERSION", description="A generator of your own.")
     ] = None,
@@ -40,23 +37,17 @@ def unscramble(
     from helivox.registry import Registry
     from helivox.runtime.settings import Settings
 
-    given = opt.condition(
-        depth, o2, n2, shift, air_channels, front_end, speed, schedule, name=saved, adapter=adapter
-    )
-    condition = for_listeners(given, Registry(Settings.load().store))
+    condition = for_listeners(replace(given, adapter=adapter), Registry(Settings.load().store))
     condition.check()
     with _rewriting(source, target) as progress:
-        for message in conversion.unscramble(opt.source(source), target, condition, progress):
-            console.notice(f"{source}: {message}")
+        for notice in conversion.unscramble(opt.source(source), target, condition, progress):
+            console.notice(f"{source}: {notice.message}")
 
 
 def simulate(
     source: opt.Input,
     target: opt.Output,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
+    given: Annotated[Condition, Flags(opt.condition, *opt.GAS)],
     rate: Annotated[
         int,
         typer.Option(metavar="HZ", ge=8_000, le=192_000, description="The output's sample rate."),
@@ -69,7 +60,7 @@ def simulate(
     """Make simulated helium speech from speech in air."""
     from helivox.pipeline import conversion
 
-    gas = opt.condition(depth, o2, n2, shift).gas_shift()
+    gas = given.gas_shift()
     if gas is None:
         raise BadInput("what depth should be simulated? Give --depth in metres")
     with _rewriting(source, target) as progress:

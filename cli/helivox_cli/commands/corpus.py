@@ -15,20 +15,15 @@ def corpus(
         list[Path],
         typer.Argument(metavar="FOLDER...", description="Recordings, each beside its .txt."),
     ],
+    given: opt.Dive,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", description="The manifest to write.")
     ] = Path("manifest.csv"),
     encoding: opt.Encoding = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
 ) -> None:
     """Make a manifest from folders of recordings and text files."""
     from helivox.corpus.folders import collect, manifest_text, summary
 
-    given = opt.condition(depth, o2, n2, shift, language=language)
     given.gas_shift()
     rows, unlabelled = collect(folders, given, encoding)
     try:

@@ -11,8 +11,10 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
+    from helivox.condition import Condition
     from helivox.scoring.semantic import SemanticSimilarity
 
 _HEADINGS = "", "rows", "CER %", "WER %", "sub", "del", "ins", "empty", "invented"
@@ -21,6 +23,8 @@ _SIMILARITIES = {"cs": "CS", "jaccard": "Jaccard %", "semantic": "meaning %"}
 
 def evaluate(
     manifest: opt.Manifest,
+    given: Annotated[Condition, Flags(opt.condition, *opt.GAS, *opt.CORRECTION, *opt.RECOGNITION)],
+    recognition: opt.Recognition,
     as_json: Annotated[
         bool, typer.Option("--json", description="Print every figure and hypothesis as JSON.")
     ] = False,
@@ -41,22 +45,6 @@ def evaluate(
         typer.Option(metavar="FILE", description="Draw each row's keywords against the others'."),
     ] = None,
     encoding: opt.Encoding = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    front_end: opt.FrontEnd = None,
-    speed: opt.Speed = None,
-    schedule: opt.Schedule = None,
-    language: opt.Language = None,
-    task: opt.Task = None,
-    vocabulary: opt.Vocabulary = None,
-    saved: opt.Name = None,
-    adapter: opt.Adapter = None,
-    model: opt.Model = None,
-    engine: opt.Engine = None,
-    server: opt.Server = None,
-    tls: opt.Tls = False,
 ) -> None:
     """Measure error rates on labelled recordings."""
     from helivox.manifest import read_manifest
@@ -65,21 +53,6 @@ def evaluate(
     from helivox.transcript import Options
 
     opt.choice("--normalisation", normalisation, NORMALISATIONS)
-    given = opt.condition(
-        depth,
-        o2,
-        n2,
-        shift,
-        None,
-        front_end,
-        speed,
-        schedule,
-        language,
-        vocabulary,
-        saved,
-        adapter,
-        task,
-    )
     rows = read_manifest(manifest, encoding)
     for row in rows:
         try:
@@ -91,10 +64,10 @@ def evaluate(
     if heat_map:
         opt.choice("--heat-map", heat_map.suffix.lower(), dict.fromkeys((".png", ".svg", ".pdf")))
     with (
-        opt.transcriber(given, server, tls, model, engine, whole_clips) as transcriber,
+        recognition.transcriber(given, whole_clips) as transcriber,
         console.progress() as bar,
     ):
-        heard = transcribe_rows(transcriber, rows, given, Options(model=model if server else None))
+        heard = transcribe_rows(transcriber, rows, given, Options(model=recognition.pinned_model))
         outcomes = list(bar.track(heard, len(rows), description="Scoring"))
     result = report(
         outcomes, normalisation, similarities(outcomes, meaning) if similarity else None

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from helivox_cli import console
-from helivox_cli.trainer_access import Local, Server, Tls, activity, connect, follow
+from helivox_cli.trainer_access import RunningTrainer, Trainer, activity, follow
 
 jobs = typer.Typer(
     name="jobs", description="List, follow and cancel training jobs.", no_args_is_help=True
@@ -16,9 +16,9 @@ JobId = Annotated[str, typer.Argument(metavar="JOB")]
 
 
 @jobs.command("list")
-def list_jobs(local: Local = False, server: Server = None, tls: Tls = False) -> None:
+def list_jobs(where: Trainer) -> None:
     """List the jobs, the oldest first."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         rows = [
             (
                 j.id,
@@ -34,30 +34,28 @@ def list_jobs(local: Local = False, server: Server = None, tls: Tls = False) -> 
 
 
 @jobs.command()
-def watch(job: JobId, server: Server = None, tls: Tls = False) -> None:
+def watch(job: JobId, where: RunningTrainer) -> None:
     """Follow a job until it ends."""
-    with connect(False, server, tls) as client:
+    with where.connect() as client:
         console.result("".join(f"{finding}.\n" for finding in follow(client, job).findings))
 
 
 @jobs.command()
-def cancel(job: JobId, local: Local = False, server: Server = None, tls: Tls = False) -> None:
+def cancel(job: JobId, where: Trainer) -> None:
     """Stop a job. Submitting it again carries on from its checkpoint."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         console.result(f"{job}: {client.cancel(job).state}\n")
 
 
 @jobs.command()
 def report(
     job: JobId,
+    where: Trainer,
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", description="report-JOB by default.")
     ] = None,
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Save a job's report as HTML and JSON, and its hypotheses as CSV."""
-    with connect(local, server, tls) as client:
+    with where.connect() as client:
         client.download_report(job, folder := folder or Path(f"report-{job}"))
     console.result(f"{folder / 'report.html'}\n")

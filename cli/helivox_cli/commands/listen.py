@@ -9,10 +9,11 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.trainer_access import check_one_place
-from helivox_cli.vessel_access import Server, front_end
+from helivox_cli.flags import Flags
+from helivox_cli.vessel_access import Vessel
 
 if TYPE_CHECKING:
+    from helivox.condition import Condition
     from helivox.live.sources.tap import Tap
     from helivox.transcript import Transcription
 
@@ -25,6 +26,8 @@ def listen(
             description="An .sdp file, rtsp://…, alsa:CARD, or a recording to replay.",
         ),
     ],
+    condition: Annotated[Condition, Flags(opt.condition, *opt.GAS, *opt.RECOGNITION)],
+    vessel: Vessel,
     output_format: Annotated[
         str, typer.Option("--format", metavar="NAME", description="text or jsonl.")
     ] = "text",
@@ -32,22 +35,8 @@ def listen(
     interface: Annotated[
         str | None, typer.Option(metavar="ADDRESS", description="This machine's, for multicast.")
     ] = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
-    task: opt.Task = None,
-    vocabulary: opt.Vocabulary = None,
-    saved: opt.Name = None,
-    adapter: opt.Adapter = None,
     model: opt.Model = None,
     engine: opt.Engine = None,
-    local: Annotated[
-        bool, typer.Option("--local", description="Run the model here.", rich_help_panel="Where")
-    ] = False,
-    server: Server = None,
-    tls: opt.Tls = False,
 ) -> None:
     """Caption one live source in the terminal. Nothing is recorded, and no alert is raised."""
     from helivox.live.sources.kinds import parse_source, source_text
@@ -56,37 +45,19 @@ def listen(
     from helivox.runtime.settings import Settings
     from helivox.transcript import Options
 
-    condition = opt.condition(
-        depth,
-        o2,
-        n2,
-        shift,
-        language=language,
-        vocabulary=vocabulary,
-        name=saved,
-        adapter=adapter,
-        task=task,
-    )
     condition.check()
     as_json = opt.choice("--format", output_format, {"text": 0, "jsonl": 1}) == "jsonl"
     if isinstance(live := parse_source(source_text(source), interface), Sent):
         raise BadInput("to see what is sent over gRPC, use `helivox log follow`")
-    check_one_place(local, server)
-    with (
-        front_end(server, Settings.load()) as address,
-        opt.transcriber(condition, None if local else address, tls, model, engine) as ear,
-    ):
-        console.notice(f"Listening to {live}.")
-        tap = Tap(live)
-        options = Options(
-            tuple(channels or ()),
-            tap.layout,
-            True,
-            None,
-            None if local else model,
-            console.on_screen(),
-        )
-        _print(ear.transcribe(tap.chunks(), condition, options), tap, source, as_json)
+    with vessel.address(Settings.load()) as address:
+        recognition = opt.Recognition(model, engine, None if vessel.local else address, vessel.tls)
+        with recognition.transcriber(condition) as transcriber:
+            console.notice(f"Listening to {live}.")
+            tap, pinned = Tap(live), recognition.pinned_model
+            options = Options(
+                tuple(channels or ()), tap.layout, True, None, pinned, console.on_screen()
+            )
+            _print(transcriber.transcribe(tap.chunks(), condition, options), tap, source, as_json)
 
 
 def _print(events: Transcription, tap: Tap, source: str, as_json: bool) -> None:

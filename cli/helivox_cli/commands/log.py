@@ -8,18 +8,16 @@ import typer
 from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
-from helivox_cli.trainer_access import Local, Tls
 from helivox_cli.vessel_access import (
     Channels,
     EntryId,
     Format,
-    Server,
+    RunningVessel,
     Since,
     Until,
-    connect,
+    Vessel,
     moment,
     print_entries,
-    reader,
 )
 
 log = typer.Typer(
@@ -29,6 +27,7 @@ log = typer.Typer(
 
 @log.command()
 def search(
+    vessel: Vessel,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -48,9 +47,6 @@ def search(
         int, typer.Option(metavar="N", ge=0, description="Only the latest so many.")
     ] = 0,
     form: Format = "text",
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Find what was said, in English or Chinese. With no words, list everything."""
     from helivox.live.entries import Kind, Query
@@ -64,23 +60,22 @@ def search(
         moment(until, is_end=True),
         last=last,
     )
-    with reader(local, server, tls) as records:
+    with vessel.reader() as records:
         print_entries(records.search(query), form)
 
 
 @log.command()
 def follow(
+    vessel: RunningVessel,
     channels: Channels = None,
     after: Annotated[
         int | None, typer.Option(metavar="ID", description="Else from now on.")
     ] = None,
     interims: Annotated[bool, typer.Option("--interims", description="Guesses too.")] = False,
     form: Format = "text",
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Print captions, alerts and all else as they come, until Ctrl-C."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         entries = client.follow(after, channels or (), interims)
         print_entries((e for e in entries if e.id or e.text or form != "text"), form)
 
@@ -88,19 +83,17 @@ def follow(
 @log.command()
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", description="A new or empty folder.")],
+    vessel: Vessel,
     since: Since = None,
     until: Until = None,
     channels: Channels = None,
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Save a range of time as raw and corrected audio, subtitles, CSV and checksums."""
     from helivox.live.entries import Query
-    from helivox.live.export import save_export
+    from helivox.live.export_download import save_export
 
     query = Query("", tuple(channels or ()), (), moment(since), moment(until, is_end=True))
-    with reader(local, server, tls) as records, console.progress(estimate=False) as bar:
+    with vessel.reader() as records, console.progress(estimate=False) as bar:
         bar.add_task("Exporting", total=None)
         names = save_export(records.export(query), folder)
     console.result("".join(console.printable(str(folder / name)) + "\n" for name in names))
@@ -112,15 +105,13 @@ def export(
 def clip(
     entry: EntryId,
     output: Annotated[Path, typer.Argument(metavar="OUT", description="Such as clip.flac.")],
-    local: Local = False,
-    server: Server = None,
-    tls: Tls = False,
+    vessel: Vessel,
 ) -> None:
     """Save the raw audio of one utterance."""
     from helivox.audio.decoding import read_audio
     from helivox.audio.encoding import write_audio
 
-    with reader(local, server, tls) as records:
+    with vessel.reader() as records:
         samples, rate = read_audio(records.clip(entry))
     write_audio(output, [samples], rate, channels=1, exact=output.suffix.lower() == ".flac")
 
@@ -129,40 +120,38 @@ def clip(
 def correct(
     entry: EntryId,
     text: Annotated[str, typer.Argument(metavar="TEXT", description="What was really said.")],
-    server: Server = None,
-    tls: Tls = False,
+    vessel: RunningVessel,
 ) -> None:
     """Correct a caption. Its original text and its audio are kept for good."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries([client.correct(entry, text)])
 
 
 @log.command()
 def hold(
     reason: Annotated[str, typer.Argument(metavar="REASON")],
+    vessel: RunningVessel,
     since: Since = None,
     until: Until = None,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Stop the deletion of audio: of all that there is and will be, unless a range is given."""
     if not reason.strip():
         raise BadInput("give a reason, by which the hold will be known")
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries([client.hold(reason, moment(since), moment(until, is_end=True))])
 
 
 @log.command()
-def holds(form: Format = "text", server: Server = None, tls: Tls = False) -> None:
+def holds(vessel: RunningVessel, form: Format = "text") -> None:
     """List the holds that stand."""
     from helivox.live.entries import Kind, Query
 
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries(client.search(Query(kinds=(Kind.HOLD,), only_open=True)), form)
 
 
 @log.command()
-def release(entry: EntryId, server: Server = None, tls: Tls = False) -> None:
+def release(entry: EntryId, vessel: RunningVessel) -> None:
     """End a hold. Audio that only it has kept is deleted within a minute."""
-    with connect(server, tls) as client:
+    with vessel.connect() as client:
         print_entries([client.release(entry)])

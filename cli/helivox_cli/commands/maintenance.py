@@ -34,12 +34,12 @@ def fetch(
 ) -> None:
     """Download and prepare models now, for use with no network."""
     from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-    from helivox.recognition.whisper.family import prepare_model
+    from helivox.recognition.families import family_of
     from helivox.runtime.settings import Settings
 
     settings = Settings.load(engine=engine)
     for model in models or [settings.model or DEFAULT_MODEL]:
-        prepare_model(model, settings.engine)
+        family_of(model).prepare_model(model, settings.engine)
         console.notice(f"{model_name(model)} is ready.")
 
 

@@ -6,23 +6,22 @@ import typer
 
 from helivox.errors import BadInput
 from helivox_cli import console
-from helivox_cli.trainer_access import Server, Tls, connect
+from helivox_cli.trainer_access import RunningTrainer
 
 
 def pool(
+    where: RunningTrainer,
     scale: Annotated[
         str | None,
         typer.Option(
             metavar="N|auto", description="So many replicas, or as many as the backlog needs."
         ),
     ] = None,
-    server: Server = None,
-    tls: Tls = False,
 ) -> None:
     """Show or set the size of the recognition pool."""
     if scale not in (None, "auto") and not str(scale).isdecimal():
         raise BadInput(f"--scale takes a number of replicas or auto, not {scale!r}")
-    with connect(False, server, tls) as client:
+    with where.connect() as client:
         if scale is None:
             size = client.pool()
         else:

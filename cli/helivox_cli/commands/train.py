@@ -10,6 +10,7 @@ from helivox.errors import BadInput
 from helivox_cli import console
 from helivox_cli import options as opt
 from helivox_cli import trainer_access as trainer
+from helivox_cli.trainer_access import Trainer
 
 if TYPE_CHECKING:
     from helivox.training import Job, JobSpec
@@ -30,6 +31,8 @@ def _unlabelled(flag: str, metavar: str, text: str) -> Any:
 
 
 def train(
+    given: opt.Dive,
+    where: Trainer,
     manifest: Annotated[
         Path | None,
         typer.Argument(
@@ -86,17 +89,9 @@ def train(
         bool, typer.Option("--detach", description="Print the job's id, and do not wait.")
     ] = False,
     encoding: opt.Encoding = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
     front_end: opt.FrontEnd = None,
     speed: opt.Speed = None,
-    language: opt.Language = None,
     model: opt.Model = None,
-    local: trainer.Local = False,
-    server: trainer.Server = None,
-    tls: trainer.Tls = False,
 ) -> None:
     """Train an adapter or a voice on your recordings, and report what it gains."""
     from helivox.acoustics.corrections.amgan.weights import PAPER_FORM
@@ -104,15 +99,16 @@ def train(
     from helivox.training import WMR2L, JobSpec
     from helivox_cli import unlabelled
 
-    archive = unlabelled.Archive(since, until, tuple(channels or ()), vessel, local, tls)
+    archive = unlabelled.Archive(
+        since, until, tuple(channels or ()), vessel, where.local, where.tls
+    )
     if recipe != WMR2L and (test or archive.is_asked):
         raise BadInput(f"--test and the archive are for --recipe {WMR2L}")
     if bool(manifest) == archive.is_asked:
         raise BadInput(f"give a manifest or, for {WMR2L}, a folder or --since")
-    if detach and local:
+    if detach and where.local:
         raise BadInput("a job with --local runs only as long as the command, so it cannot detach")
-    given = opt.condition(depth, o2, n2, shift, language=language)
-    with trainer.connect(local, server, tls, model) as client:
+    with where.connect(model) as client:
         if manifest and recipe != WMR2L:
             corpus = trainer.upload(client, manifest, encoding, given, recipe == STARTER)
         else:
@@ -142,19 +138,22 @@ def train(
             return
         job = trainer.follow(client, job.id)
         _show(client, job, as_json, report)
-    where = " --local" * local + f" --server {server}" * bool(server) + " --tls" * tls
+    flags = " --local" * where.local + f" --server {where.server}" * bool(where.server)
+    flags += " --tls" * where.tls
     if not report:
-        console.notice(f"For the report: helivox jobs report {job.id}{where}")
+        console.notice(f"For the report: helivox jobs report {job.id}{flags}")
     force = " --force" * (recipe == STARTER)  # there is no heliox speech to compare it on
     if recipe == PAPER_FORM:
         console.notice(f"To hear it: helivox unscramble IN OUT --adapter {job.adapter}")
     else:
         into = f" --condition {saved}" * bool(saved)
-        console.notice(f"To use it: helivox adapters promote {job.adapter}{into}{force}{where}")
+        console.notice(f"To use it: helivox adapters promote {job.adapter}{into}{force}{flags}")
 
 
 def calibrate(
     manifest: opt.Manifest,
+    given: opt.Dive,
+    where: Trainer,
     name: Annotated[
         str | None,
         typer.Option(
@@ -164,23 +163,14 @@ def calibrate(
     as_json: Json = False,
     report: Report = None,
     encoding: opt.Encoding = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    language: opt.Language = None,
     model: opt.Model = None,
-    local: trainer.Local = False,
-    server: trainer.Server = None,
-    tls: trainer.Tls = False,
 ) -> None:
-    """Find the front end that suits labelled recordings best, and save it as a condition."""
+    """Find the correction that suits labelled recordings best, and save it as a condition."""
     from helivox.registry import checked_name, default_name
     from helivox.training import CALIBRATE, JobSpec
 
-    given = opt.condition(depth, o2, n2, shift, language=language)
-    checked_name(name or "any", "a condition")
-    with trainer.connect(local, server, tls, model) as client:
+    checked_name(name or "any")
+    with where.connect(model) as client:
         spec = JobSpec(
             trainer.upload(client, manifest, encoding, given), CALIBRATE, opt.model_name(model)
         )
@@ -192,7 +182,7 @@ def calibrate(
         _show(client, job, as_json, report)
     console.notice(f"Saved as the condition {name}.")
     if saved.adapter:
-        console.notice(f"While {saved.adapter} is live there, it keeps its own front end.")
+        console.notice(f"While {saved.adapter} is live there, it keeps its own correction.")
 
 
 def _submit(client: TrainingClient, manifest: object, spec: JobSpec) -> Job:

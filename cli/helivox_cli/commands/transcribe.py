@@ -1,13 +1,17 @@
 """`helivox transcribe`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from helivox.errors import BadInput, HelivoxError
 from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli.flags import Flags
+
+if TYPE_CHECKING:
+    from helivox.condition import Condition
 
 
 def transcribe(
@@ -15,58 +19,28 @@ def transcribe(
         list[Path],
         typer.Argument(metavar="FILE...", description="Recordings; - is standard input."),
     ],
+    condition: Annotated[Condition, Flags(opt.condition)],
+    recognition: opt.Recognition,
     output_format: Annotated[
         str, typer.Option("--format", metavar="NAME", description="text, jsonl, srt or vtt.")
     ] = "text",
     channels: opt.Channels = None,
-    depth: opt.Depth = None,
-    o2: opt.O2 = None,
-    n2: opt.N2 = None,
-    shift: opt.Shift = None,
-    air_channels: opt.AirChannels = None,
-    front_end: opt.FrontEnd = None,
-    speed: opt.Speed = None,
-    schedule: opt.Schedule = None,
-    language: opt.Language = None,
-    task: opt.Task = None,
-    vocabulary: opt.Vocabulary = None,
-    saved: opt.Name = None,
-    adapter: opt.Adapter = None,
-    model: opt.Model = None,
-    engine: opt.Engine = None,
-    server: opt.Server = None,
-    tls: opt.Tls = False,
 ) -> None:
     """Print what was said in recordings of helium speech."""
     from helivox.audio.decoding import estimate_duration
     from helivox.formats.transcripts import FORMATS
     from helivox.transcript import AudioInfo, Notice, Options, transcribe_all
 
-    condition = opt.condition(
-        depth,
-        o2,
-        n2,
-        shift,
-        air_channels,
-        front_end,
-        speed,
-        schedule,
-        language,
-        vocabulary,
-        saved,
-        adapter,
-        task,
-    )
     condition.check()
     form = FORMATS[opt.choice("--format", output_format, FORMATS)]
     if len(files) > 1 and not form.holds_many_files:
         raise BadInput(f"subtitles belong to one recording; give one file for {output_format}")
 
     failed = False
-    options = Options(tuple(channels or ()), model=model if server else None)
+    options = Options(tuple(channels or ()), model=recognition.pinned_model)
     recordings = [(opt.source(file), condition) for file in files]
     with (
-        opt.transcriber(condition, server, tls, model, engine) as transcriber,
+        recognition.transcriber(condition) as transcriber,
         console.progress() as bar,
     ):
         step = bar.add_task("", total=len(files))

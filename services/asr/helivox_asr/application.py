@@ -13,15 +13,14 @@ from ray.serve.handle import DeploymentHandle
 from helivox.audio.samples import Seconds
 from helivox.errors import HelivoxError, Overloaded, Unavailable
 from helivox.queue.consumer import STREAMS, WorkQueue
-from helivox.recognition.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.families import family_of
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.types import PATIENCE, Hypothesis, Request
-from helivox.recognition.whisper.family import prepare_model
 from helivox.registry import Registry
 from helivox.rpc.serving import serve_metrics
 from helivox.runtime import logs
-from helivox.runtime.importing import import_for_good
+from helivox.runtime.capacity import Capacity
 from helivox.runtime.settings import Settings
 from helivox_asr import metrics
 from helivox_asr.dispatch import Dispatch
@@ -41,13 +40,12 @@ class Recogniser:
 
     def __init__(self, settings: Settings) -> None:
         enter_replica("replica")
-        if settings.engine == "ctranslate2":  # on a node of a cluster, nobody else has
-            prepare_model(settings.model or DEFAULT_MODEL, settings.engine)
-        else:
-            import_for_good("helivox.recognition.whisper.torch.engine")
+        model = settings.model or DEFAULT_MODEL
+        # On a node of a cluster, nobody else has.
+        family_of(model).prepare_model(model, settings.engine)
         sizes = settings.rows, settings.adapter_slots, settings.adapter_rank
         self._recogniser = LocalRecogniser.load(
-            settings.model or DEFAULT_MODEL,
+            model,
             settings.engine,
             settings.threads,
             adapters=Registry(settings.store).lora,

@@ -8,7 +8,6 @@ import os
 import secrets
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from helivox.runtime import logs
+from helivox.runtime.threads import Threads
 
 _LOCAL, _LOG = "HELIVOX_RAY_IS_LOCAL", "HELIVOX_RAY_LOG"
 
@@ -60,7 +60,7 @@ def _gather_logs(pipe: Path) -> Path:
             except OSError:  # such as a full disk, which must not block the writers
                 continue
 
-    threading.Thread(target=copy, name="logs", daemon=True).start()
+    Threads().start("logs", copy)
     return pipe
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections import deque
 from typing import Any
@@ -13,6 +12,7 @@ from helivox.audio.samples import Seconds
 from helivox.errors import HelivoxError
 from helivox.queue.sizing import PoolSize, Sizing
 from helivox.runtime.settings import Settings
+from helivox.runtime.threads import Threads
 
 _GROW_AFTER: Seconds = 2.0
 
@@ -56,14 +56,14 @@ class BacklogPolicy:
     def __init__(self, least: int, most: int, each: int, shrink_after: Seconds) -> None:
         self._demand, self._range = Demand(least, most, each, shrink_after), (least, most)
         self._ready, self._called = 0, time.monotonic()
-        self._watcher: threading.Thread | None = None
+        self._threads: Threads | None = None
 
     def __call__(self, context: Any) -> tuple[int, dict[str, Any]]:
         self._ready, self._called = context.current_num_replicas, time.monotonic()
-        if not (self._watcher and self._watcher.is_alive()):
+        if not self._threads:
             self._demand.wanted = max(context.target_num_replicas, self._range[0])
-            self._watcher = threading.Thread(target=self._watch, name="scaling", daemon=True)
-            self._watcher.start()
+            self._threads = Threads()
+            self._threads.start("scaling", self._watch)
         return self._demand.wanted, {}
 
     def _watch(self) -> None:

@@ -16,7 +16,7 @@ from helivox.rpc.serving import grpc_server, run_grpc, stop_signal
 from helivox.runtime.settings import Settings
 from helivox.v1 import live_pb2, live_pb2_grpc, speech_pb2, speech_pb2_grpc
 from helivox_frontend import metrics
-from helivox_frontend.grpc.live import LiveService
+from helivox_frontend.grpc.live import LISTENERS, LiveService
 from helivox_frontend.grpc.speech import SpeechService
 from helivox_frontend.records.records import Records
 from helivox_frontend.vessel import Vessel
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     stop = stop_signal()
-    server = grpc_server(settings, settings.speech_port, kinds_of_call=3)
+    server = grpc_server(settings, settings.speech_port, metrics.CALLS, services=2, apart=LISTENERS)
     with ExitStack() as resources:
         # For the HTTP port, in a folder that only this user can enter.
         own = f"unix:{resources.enter_context(tempfile.TemporaryDirectory())}/grpc"
@@ -39,13 +39,13 @@ def serve(settings: Settings) -> None:
         resources.callback(pool.close)
         metrics.UNANSWERED.set_function(lambda: pool.unanswered)
         metrics.POOL_UP.set_function(lambda: pool.pool_is_up)
-        speech = SpeechService(Pipeline(pool, Registry(settings.store)), settings.max_calls)
+        speech = SpeechService(Pipeline(pool, Registry(settings.store)))
         speech_pb2_grpc.add_SpeechServiceServicer_to_server(speech, server)
 
         owner = _Owner(settings, pool, resources)
         if settings.live and not owner.claim():
             log.warning("Another process has the live channels. This one takes over when it stops.")
-        live = LiveService(owner.vessel, Keys(settings), settings.max_calls, stop)
+        live = LiveService(owner.vessel, Keys(settings.all_keys), stop)
         live_pb2_grpc.add_LiveServiceServicer_to_server(live, server)
         log.info("The speech API is on %s.", settings.address(settings.speech_port))
         services = {SPEECH: lambda: pool.pool_is_up, LIVE: owner.claim}

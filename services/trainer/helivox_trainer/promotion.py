@@ -19,7 +19,7 @@ from helivox.registry import Adapter, Registry, SavedCondition, checked_name, de
 from helivox.runtime import logs
 from helivox.scoring.error_rates import Errors
 from helivox.store import files
-from helivox.store.paths import Store
+from helivox.store.location import Store
 from helivox.training import WMR2L, JobSpec, Promotion
 from helivox_trainer.data.corpora import Clip, Corpora, typical_dive
 from helivox_trainer.data.scoring import cer, errors, transcribe_clips
@@ -96,7 +96,7 @@ class PromotionGate:
             raise BadInput(f"{version} already serves wherever no other adapter is promoted")
         card = self.registry.adapter(version)
         name = name or "voice-" * is_generator(version) + default_name(card.condition)
-        checked_name(name, "a condition")
+        checked_name(name)
         before = self.registry.find(name)
         if before and version in (before.adapter, before.voice):
             return Promotion(before)

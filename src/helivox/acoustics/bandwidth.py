@@ -5,6 +5,7 @@ import scipy
 
 from helivox.acoustics.gas import Shift
 from helivox.audio.samples import Samples
+from helivox.messages import Code, Message
 
 _TELEPHONE_HZ = 3400.0
 _BAND_HZ = 100
@@ -21,12 +22,9 @@ def occupied_hz(samples: Samples, rate: int) -> float:
     return float(in_use[-1]) if len(in_use) else rate / 2
 
 
-def narrowness(top_hz: float, shift: Shift) -> str | None:
+def narrowness(top_hz: float, shift: Shift) -> Message | None:
     """A notice, if a band that ends at `top_hz` keeps less of the voice than a telephone does."""
     kept_hz = float(shift.to_air(np.array(top_hz)))
     if kept_hz >= _TELEPHONE_HZ:
         return None
-    return (
-        f"the audio is too narrow for this depth: its {top_hz / 1000:.1f} kHz band holds only the "
-        f"lowest {kept_hz / 1000:.1f} kHz of the voice, so expect errors; record at 48 kHz"
-    )
+    return Code.NARROW(band_khz=top_hz / 1000, kept_khz=kept_hz / 1000)

@@ -1,13 +1,13 @@
-"""What a voice itself says about its shift: a small convolutional network, run in NumPy."""
+"""What a voice itself says about its shift: a small convolutional network."""
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
 from helivox.acoustics.transfer import NO_POWER, EnvelopeReader, power
 from helivox.audio.samples import Samples, Seconds, to_samples
@@ -22,7 +22,6 @@ BANDS_HZ = np.geomspace(600 + 80, 600 + 14_000, 80) - 600
 FACTORS = np.concatenate([[1.0], np.geomspace(1.15, 3.3, 28)])
 """What the network tells apart. The first is air, and so is speech that was unscrambled."""
 
-DILATIONS = 1, 2, 4, 8
 DOUBT_FRAMES = 4.0
 """Frames that favour nothing are added to every stretch, so that a short one proves little."""
 
@@ -55,13 +54,7 @@ class Evidence:
 
 
 def listen(samples: Samples, rate: int) -> Evidence:
-    layers, hidden = _layers(), features(band_levels(samples, rate))
-    for index, dilation in enumerate(DILATIONS):
-        padded = np.pad(hidden, ((dilation, dilation), (0, 0)))
-        taps = np.concatenate([padded[i * dilation :][: len(hidden)] for i in range(3)], axis=1)
-        output = np.maximum(taps @ layers[f"{index}.weight"] + layers[f"{index}.bias"], 0)
-        hidden = hidden + output if index else output
-    output = hidden @ layers["out.weight"] + layers["out.bias"]
+    ((output,),) = _session().run(None, {"features": features(band_levels(samples, rate))[None]})
     return Evidence(scipy.special.expit(output[:, 0]), output[:, 2:], output[:, 1])
 
 
@@ -92,5 +85,10 @@ def _analysis(rate: int) -> tuple[Samples, EnvelopeReader]:
 
 
 @cache
-def _layers() -> dict[str, Array]:
-    return {name: array.astype(np.float32) for name, array in load_file(ESTIMATOR).items()}
+def _session() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # or it would keep what the longest utterance needed
+    return onnxruntime.InferenceSession(ESTIMATOR, options, ["CPUExecutionProvider"])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from helivox.errors import BadInput
+from helivox.messages import Code
 
 MAX_DEPTH_M = 1000.0
 MIN_SHIFT, MAX_SHIFT = 0.8, 4.0
@@ -29,12 +30,11 @@ class Gas:
 
     def __post_init__(self) -> None:
         if not 0 < self.o2_pct <= 100:
-            raise BadInput(f"impossible gas: {self.o2_pct:g}% oxygen; give above 0 and up to 100")
+            raise BadInput(Code.OXYGEN_RANGE(o2_pct=self.o2_pct), "o2_pct")
         if not 0 <= self.n2_pct <= 100:
-            raise BadInput(f"impossible gas: {self.n2_pct:g}% nitrogen; give 0 to 100")
+            raise BadInput(Code.NITROGEN_RANGE(n2_pct=self.n2_pct), "n2_pct")
         if self.he_pct < -1e-3:
-            mix = f"{self.o2_pct:g}% oxygen and {self.n2_pct:g}% nitrogen"
-            raise BadInput(f"impossible gas: {mix} add up to more than 100%")
+            raise BadInput(Code.GAS_SUM(o2_pct=self.o2_pct, n2_pct=self.n2_pct), "n2_pct")
 
     @property
     def he_pct(self) -> float:
@@ -64,13 +64,14 @@ class Shift:
 
     def __post_init__(self) -> None:
         if not MIN_SHIFT <= self.factor <= MAX_SHIFT:
-            raise BadInput(f"a shift of {self.factor:g} is outside {MIN_SHIFT:g} to {MAX_SHIFT:g}")
+            reason = Code.SHIFT_RANGE(shift=self.factor, least=MIN_SHIFT, most=MAX_SHIFT)
+            raise BadInput(reason, "shift")
 
     @classmethod
     def at(cls, depth_m: float, o2_pct: float | None = None, n2_pct: float | None = None) -> Shift:
         """With no gas given: air at the surface, and below it heliox at 0.4 bar of oxygen."""
         if not 0 <= depth_m <= MAX_DEPTH_M:
-            raise BadInput(f"a depth of {depth_m:g} m is outside 0 to {MAX_DEPTH_M:g} m")
+            raise BadInput(Code.DEPTH_RANGE(depth_m=depth_m, most=MAX_DEPTH_M), "depth_m")
         if depth_m == 0 and o2_pct is None and n2_pct is None:
             return cls()
         pressure = pressure_bar(depth_m)
@@ -78,10 +79,7 @@ class Shift:
             o2_pct = 100 * DEFAULT_OXYGEN_BAR / pressure
         gas = Gas(o2_pct, n2_pct or 0.0)
         if o2_pct < 1 and o2_pct / 100 * pressure < 0.1:
-            raise BadInput(
-                f"impossible gas: {o2_pct:g}% oxygen cannot be breathed at {depth_m:g} m; "
-                "give per cent, not a fraction"
-            )
+            raise BadInput(Code.HYPOXIC(o2_pct=o2_pct, depth_m=depth_m), "o2_pct")
         mass = gas.molar_mass / AIR.molar_mass
         return cls(
             factor=math.sqrt(gas.adiabatic_index / AIR.adiabatic_index / mass),
@@ -94,7 +92,8 @@ class Shift:
 
     def sounds_like(self, other: Shift) -> bool:
         """Whether the difference is too small to be worth another correction."""
-        return abs(other.factor / self.factor - 1) <= 0.04
+        lower, higher = sorted((self.density, other.density))
+        return abs(other.factor / self.factor - 1) <= 0.04 and higher < 1.2 * lower
 
     def to_heliox(self, air_hz: NDArray[np.float64]) -> NDArray[np.float64]:
         """Fant's wall correction, F = k·sqrt(F_air² + (r − 1)·Fw²), joined to zero below Fw."""

@@ -12,13 +12,13 @@ from helivox.audio.samples import Samples, silence
 from helivox.audio.vad import STEP
 
 LULL = round(1 / STEP)
-"""Moments with no change, after which nobody is speaking."""
+"""Frames with no change, after which nobody is speaking."""
 
 LONG_LULL = round(10 / STEP)
 """After these the detector has forgotten the last voice's level, and need hear no more."""
 
 _BANDS_HZ = np.array([90, 550, 1050, 1600, 2300, 3200, 4500, 6500, 9000, 13_000, 18_000])
-_NOW, _BEFORE = 3, 24  # moments
+_NOW, _BEFORE = 3, 24  # frames
 _RISE, _FALL = 2.5, 0.25  # in power. Noise in the narrowest band gets there once in some minutes.
 _INAUDIBLE = np.float32(1e-12)
 
@@ -37,7 +37,7 @@ class Lulls:
         self._count, self._changed_at = 0, 0
 
     def push(self, samples: Samples) -> tuple[Samples, list[int]]:
-        """Whole moments, less the long lulls. For all moments, how many ago the last change was."""
+        """Whole frames, less the long lulls. For all frames, how many ago the last change was."""
         self._input = np.concatenate([self._input, samples])
         numbers = self._count + np.arange(len(self._input) // int(self._hop) + 1)
         edges = np.round(numbers * self._hop).astype(int) - round(self._count * self._hop)
@@ -57,5 +57,5 @@ class Lulls:
         return whole[np.repeat(still < LONG_LULL, np.diff(edges))], still.tolist()
 
     def flush(self) -> tuple[Samples, list[int]]:
-        """The last moment, which is not whole."""
+        """The last frame, which is not whole."""
         return self._input, [min(self._count - self._changed_at, LULL)] * bool(len(self._input))

@@ -10,7 +10,7 @@ type Samples = NDArray[np.float32]
 type Seconds = float
 
 SPEECH_RATE = 16_000
-"""The sample rate of Whisper and of the speech detector."""
+"""The sample rate of the recognisers and of the speech detector."""
 
 
 def to_samples(duration: Seconds, rate: float) -> int:
@@ -70,3 +70,11 @@ class Chain(Filter):
         for stage in self._filters:
             samples = stage.apply(samples)
         return samples
+
+
+LEVEL = 0.02
+
+
+def levelled(samples: Samples) -> Samples:
+    """Every utterance at one loudness, since a recogniser's features are not relative."""
+    return samples * np.float32(LEVEL / max(float(samples.std()), 1e-6))

@@ -1,4 +1,4 @@
-"""How likely each moment of a stream is to be speech.
+"""How likely each frame of a stream is to be speech.
 
 The Silero model inside faster-whisper decides, but it misses many lone syllables of corrected
 Mandarin. Helium leaves pitch alone, so a pitch that stands out of the noise is weak evidence.

@@ -1,7 +1,9 @@
 """Clips to train on, from long recordings and from a vessel's log."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from copy import replace
 from pathlib import Path
 
@@ -11,25 +13,31 @@ from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.live.entries import Entry
 from helivox.manifest import UNLABELLED, Row
-from helivox.pipeline.segmentation import Cutter, Utterance
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox.scoring.evaluation import condition_for
+from helivox.scoring.normalisation import HAN
+
+_USUAL_FROM = 3
+"""With so many lines in a language on one channel, it is spoken there and was not misheard."""
 
 
 def utterances_in(recording: Path, row: Row, folder: Path) -> Iterator[Path]:
     """Each stretch of sure speech, as a file that is named by its content."""
     with open_audio(recording) as audio:
-        cutter = Cutter(audio.rate, condition_for(row, Condition()).priors(audio.channels))
-        for cut in cutter.cut(audio.blocks()):
-            if isinstance(cut, Utterance) and cut.span.certain:
-                path = folder / f"{hashlib.sha256(cut.raw.tobytes()).hexdigest()[:16]}.flac"
-                write_audio(path, [cut.raw[None]], cut.rate, 1, exact=True)
+        priors = condition_for(row, Condition()).priors(audio.channels)
+        for event in RecordingPipeline(audio.rate, priors).run(audio.blocks()):
+            if isinstance(event, Utterance) and event.span.certain:
+                path = folder / f"{hashlib.sha256(event.raw.tobytes()).hexdigest()[:16]}.flac"
+                write_audio(path, [event.raw[None]], event.rate, 1, exact=True)
                 yield path
 
 
 def logged_rows(
-    entries: Iterable[Entry], clip: Callable[[int], bytes], folder: Path
+    entries: Sequence[Entry], clip: Callable[[int], bytes], folder: Path
 ) -> Iterator[Row]:
     """A caption that someone has corrected is a label, and no other. Audio may have expired."""
+    heard = Counter((entry.channel, entry.language) for entry in entries)
     for entry in (entry for entry in entries if entry.text or entry.original is None):
         try:
             (path := folder / f"{entry.id}.flac").write_bytes(clip(entry.id))
@@ -43,4 +51,18 @@ def logged_rows(
         if entry.original is not None:  # a label needs a dive
             shift = None if entry.shift == 1 else entry.shift
             row = replace(row, text=entry.text, kind=None, shift=shift)
+            row = replace(row, language=_corrected_language(entry, heard))
         yield row
+
+
+def _corrected_language(entry: Entry, heard: Counter[tuple[str | None, str | None]]) -> str | None:
+    """A caption is often wrong because its language was, and the correction's script shows that."""
+    han, other = (len(re.findall(word, entry.text)) for word in (f"[{HAN}]", rf"[^\W\d{HAN}]+"))
+    if han == other == 0:
+        return entry.language
+    if han >= other and not (entry.language == "ja" and re.search("[ぁ-ヿ]", entry.text)):
+        return entry.language if str(entry.language).startswith("zh") else "zh"
+    usual = (
+        code for (own, code), n in heard.most_common() if own == entry.channel and n >= _USUAL_FROM
+    )
+    return next((code for code in usual if not str(code).startswith("zh")), "en")

@@ -8,11 +8,12 @@ from helivox.acoustics.gas import Gas
 from helivox.audio.decoding import MAX_CHANNELS
 from helivox.audio.samples import Seconds
 from helivox.condition import Condition
-from helivox.errors import BadInput
+from helivox.errors import BadInput, checking
 from helivox.live.sources.kinds import LiveSource, parse_source
 from helivox.live.sources.rtp import Rtp
-from helivox.live.sources.sdp import Session
+from helivox.live.sources.sdp import Session, ip_address
 from helivox.live.telemetry import Layout, Link
+from helivox.messages import Code
 
 _LONGEST_NAME = 64
 _LONGEST_SETTING = 500
@@ -80,25 +81,25 @@ class Channel:
         """For a channel that is new or changed. One that is stored must open without it."""
         name = self.name
         if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name == name.strip()):
-            raise BadInput(
-                f"{name[:80]!r} cannot name a channel; use up to {_LONGEST_NAME} printable "
-                "characters, with no space at either end"
-            )
+            raise BadInput(Code.CHANNEL_NAME(name=name[:80], most=_LONGEST_NAME), "name")
         for key, value in (vars(self) | {"vocabulary": ",".join(self.vocabulary)}).items():
             if isinstance(value, str) and len(value) > (most := _LONGER.get(key, _LONGEST_SETTING)):
-                raise BadInput(f"{key} is longer than {most:,} characters")
-        source = self.open()
-        if not 1 <= self.track <= MAX_CHANNELS:
-            raise BadInput(f"there is no track {self.track}; tracks count from 1")
-        if isinstance(source, Rtp):
-            source.session.sender()
-            tracks = max(payload.tracks for payload in source.session.payloads.values() if payload)
-            if self.track > tracks:
-                raise BadInput(f"there is no track {self.track}: the SDP has {tracks}")
+                raise BadInput(Code.TOO_LONG(setting=key, most=most), key)
+        if self.interface:
+            with checking("interface"):
+                ip_address(self.interface)
+        tracks = MAX_CHANNELS
+        with checking("source"):
+            if isinstance(source := self.open(), Rtp):
+                source.session.sender()
+                tracks = max(one.tracks for one in source.session.payloads.values() if one)
+        if not 1 <= self.track <= tracks:
+            raise BadInput(Code.NO_TRACK(track=self.track, most=tracks), "track")
         if self.rtp_out:
-            Session.parse(self.rtp_out)
+            with checking("rtp_out"):
+                Session.parse(self.rtp_out)
         if not 0 <= self.silence_alarm_s < math.inf:
-            raise BadInput("silence_alarm_s must be 0, for never, or more")
+            raise BadInput(Code.SILENCE_ALARM(), "silence_alarm_s")
         if self.telemetry:
             Link.parse(self.telemetry)
         self.layout().check()

@@ -30,7 +30,9 @@ def read_channels(path: Path) -> list[Channel]:
         raise BadInput(f"{path} is not TOML: {error}; {_SYNTAX}") from None
     tables = document.pop("channel", None)
     if not (tables or document):  # as a failed save leaves it, which must not remove them all
-        raise BadInput(f"{path} declares no channel; if that is meant, delete the file")
+        raise BadInput(
+            f"{path} declares no channel; if that is meant, delete the file and remove the channels"
+        )
     if document or not (isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise BadInput(f"{path}: begin each channel with the line [[channel]]")
     channels: dict[str, Channel] = {}

@@ -1,6 +1,6 @@
 """The lines of a vessel's log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -59,6 +59,8 @@ class Entry:
     adapter: str | None = None
     condition: str | None = None
     words: tuple[Word, ...] = ()
+    code: str | None = None
+    fields: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

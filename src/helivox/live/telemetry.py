@@ -8,6 +8,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from helivox.errors import BadInput
+from helivox.messages import Code
 
 METRES = {"m": 1.0, "msw": 1.0, "ft": 0.3048, "fsw": 0.3064, "cm": 0.01}
 _SPELT_OUT = {"feet": "ft", "meters": "m", "metres": "m"}
@@ -39,7 +40,7 @@ class Link:
         except ValueError:
             pass
         forms = ", ".join(f"{kind}://HOST:PORT" for kind in _KINDS)
-        raise BadInput(f"telemetry comes from one of {forms}, not from {url[:80]!r}")
+        raise BadInput(Code.NOT_A_LINK(forms=forms, link=url[:80]), "telemetry")
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,12 @@ class Layout:
 
     def check(self) -> None:
         if _unit(self.unit) not in METRES:
-            raise BadInput(f"a depth_unit of {self.unit!r} is not one of {', '.join(METRES)}")
-        if any(re.fullmatch(r"0+|-\d+", field or "") for field in self._fields().values()):
-            raise BadInput("telemetry fields count from 1")
+            raise BadInput(Code.DEPTH_UNIT(unit=self.unit, units=", ".join(METRES)), "depth_unit")
+        for name, field in ("depth", self.depth), ("o2", self.o2), ("n2", self.n2):
+            if re.fullmatch(r"0+|-\d+", field or ""):
+                raise BadInput(Code.FIELD_NUMBER(), f"{name}_field")
         if re.search(rf"\b\w{{0,2}}{_ECHO_SOUNDER}\b", self.match or ""):
-            raise BadInput(f"{self.match} is the ship's echo sounder, not the diver's depth")
+            raise BadInput(Code.ECHO_SOUNDER(match=self.match), "telemetry_match")
 
     def read(self, line: str) -> dict[str, float] | None:
         """Settings of a channel, or None for another's line. A malformed one raises ValueError."""

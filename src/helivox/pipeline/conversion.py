@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
-from helivox.acoustics.corrections.amgan.correction import Amgan
-from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import AudioReader, open_audio
@@ -16,7 +14,8 @@ from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Filter, Samples, Seconds, silence
 from helivox.condition import Condition
 from helivox.errors import BadInput, DamagedAudio
-from helivox.pipeline.listening import Following
+from helivox.pipeline.listening import TrackingCorrection
+from helivox.transcript import Notice
 
 type Progress = Callable[[Seconds], None]
 """Is told the duration of each block that was read."""
@@ -26,28 +25,28 @@ _OPENING_BLOCKS = 10  # of a second; past any schedule's window, and enough to j
 
 def unscramble(
     source: Path, target: Path, condition: Condition, progress: Progress | None = None
-) -> list[str]:
+) -> list[Notice]:
     """Write the corrected recording, with the same rate and channels, and return any notices."""
     with open_audio(source) as audio:
-        rewrite = _Rewrite(source, target, audio, progress)
+        conversion = _Conversion(source, target, audio, progress)
         priors = condition.priors(audio.channels)
-        if type(condition.correction()) in (Envelope, Amgan):
-            followers = [Following(audio.rate, *pair, condition) for pair in priors.items()]
-            rewrite.write(rewrite.blocks(), followers, audio.rate)
-            return list(dict.fromkeys(notice for one in followers for notice in one.notices))
-        front_ends = [condition.correction(prior.shift) for prior in priors.values()]
-        if len({front_end.max_stretch for front_end in front_ends}) > 1:
+        if condition.correction().follows_voice:
+            trackers = [TrackingCorrection(audio.rate, condition, priors[c], c) for c in priors]
+            conversion.write(conversion.blocks(), trackers, audio.rate)
+            return [notice for tracker in trackers for notice in tracker.notices]
+        corrections = [condition.correction(prior.shift) for prior in priors.values()]
+        if len({correction.max_stretch for correction in corrections}) > 1:
             raise BadInput("resampling stretches time, so it cannot leave one channel in air")
-        blocks = rewrite.blocks()
+        blocks = conversion.blocks()
         opening = np.concatenate(list(itertools.islice(blocks, _OPENING_BLOCKS)), axis=1)
         duration = opening.shape[1] / audio.rate
-        filters = [front_end.for_listening(audio.rate, duration) for front_end in front_ends]
-        rewrite.write(itertools.chain([opening], blocks), filters, audio.rate)
-    notices = (
-        narrowness(occupied_hz(samples, audio.rate), front_end.shift)
-        for samples, front_end in zip(opening, front_ends, strict=True)
+        filters = [correction.for_listening(audio.rate, duration) for correction in corrections]
+        conversion.write(itertools.chain([opening], blocks), filters, audio.rate)
+    reasons = (
+        narrowness(occupied_hz(samples, audio.rate), correction.shift)
+        for samples, correction in zip(opening, corrections, strict=True)
     )
-    return list(filter(None, notices))[:1]
+    return [Notice.of(reason, c) for c, reason in zip(priors, reasons, strict=True) if reason]
 
 
 def simulate(
@@ -60,15 +59,15 @@ def simulate(
     progress: Progress | None = None,
 ) -> None:
     with open_audio(source) as audio:
-        rewrite = _Rewrite(source, target, audio, progress)
+        conversion = _Conversion(source, target, audio, progress)
         filters = [
             simulator(audio.rate, shift, rate, noise_dbfs, seed + channel)
             for channel in range(audio.channels)
         ]
-        rewrite.write(rewrite.blocks(), filters, rate)
+        conversion.write(conversion.blocks(), filters, rate)
 
 
-class _Rewrite:
+class _Conversion:
     """What can be read of a damaged recording is written, and then the damage is reported."""
 
     def __init__(

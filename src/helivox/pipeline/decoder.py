@@ -1,4 +1,4 @@
-"""From an utterance to its segment: correcting it, asking a recogniser, and settling doubts."""
+"""From an utterance to its segment: plan, correct, recognise, and settle shift and language."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -6,14 +6,12 @@ from copy import replace
 from dataclasses import dataclass
 
 from helivox.acoustics.corrections.base import Corrected
-from helivox.acoustics.gas import Shift
 from helivox.audio.samples import Seconds
 from helivox.audio.segmenter import Span
-from helivox.condition import Condition
-from helivox.pipeline.routing import Router, Routes
-from helivox.pipeline.segmentation import Utterance
-from helivox.recognition.types import Hypothesis, Priority, Request
-from helivox.recognition.whisper.guards import NOT_SPEECH
+from helivox.condition import AUTO, NO_ADAPTER
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.routing import Plan, Router
+from helivox.recognition.types import Hypothesis, Priority, Rejection, Request
 from helivox.transcript import Segment
 
 _SURE_OF_LANGUAGE = 0.9
@@ -21,100 +19,104 @@ _DETECTOR_LAG: Seconds = 0.1
 
 
 @dataclass(frozen=True)
-class Asked:
-    utterance: Utterance
-    routes: Routes
-    condition: Condition
+class Attempt:
+    """One plan for an utterance, which the recogniser is working on."""
+
+    plan: Plan
     audio: Corrected
     request: Request
     answer: Future[Hypothesis]
-    rival: Asked | None = None
-    """The same utterance with its other shift."""
 
 
-class Asker:
-    """For one stream. It remembers each channel's language."""
+@dataclass(frozen=True)
+class Decoding:
+    """An utterance that is under way, with an attempt for each shift that it may have."""
+
+    stream: str
+    utterance: Utterance
+    router: Router
+    attempts: tuple[Attempt, ...]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    utterance: Utterance
+    plan: Plan
+    """The one that gave the segment."""
+    segment: Segment
+
+    @property
+    def is_speech(self) -> bool:
+        """It is not if both the detector and the recogniser doubt it."""
+        return self.utterance.span.certain or self.segment.rejection != Rejection.NOT_SPEECH
+
+
+class Decoder:
+    """For one stream. `start` returns at once, so that many utterances can fill a batch."""
 
     def __init__(
         self,
         submit: Callable[[Request], Future[Hypothesis]],
-        time_left: Callable[[], Seconds | None],
+        time_left: Callable[[], Seconds | None] = lambda: None,
         guards: bool = True,
         model: str | None = None,
+        languages: dict[int, str] | None = None,
     ) -> None:
         self._submit, self._time_left = submit, time_left
         self._guards, self._model = guards, model
-        self._languages: dict[int, str] = {}
+        self.languages = {} if languages is None else languages
+        """Each channel's last that was sure."""
 
-    def language_of(self, channel: int) -> str | None:
-        """The last one that was sure."""
-        return self._languages.get(channel)
-
-    def ask(
-        self,
-        stream: str,
-        utterance: Utterance,
-        router: Router,
-        priority: Priority,
-        expecting: tuple[str, ...] | None = None,
-    ) -> Asked:
-        """`expecting` has English phrases, which replace the language and the vocabulary."""
-        name = f"{stream}:{utterance.channel}:{utterance.first_sample}"
-        first = Request(
-            name, utterance.raw, guards=self._guards, priority=priority, model=self._model
+    def start(
+        self, stream: str, utterance: Utterance, router: Router, priority: Priority
+    ) -> Decoding:
+        shifts = filter(None, (utterance.shift, utterance.rival))
+        attempts = (
+            self.attempt(stream, utterance, router.plan(shift), priority, revision)
+            for revision, shift in enumerate(shifts)
         )
-        routes = router.routes(utterance.shift)
-        condition = routes.default
-        if expecting is not None:
-            condition = replace(routes.to("en"), language="en", vocabulary=expecting)
-        asked = self._ask(first, utterance, routes, condition)
-        if not utterance.rival:
-            return asked
-        other, routes = replace(utterance, shift=utterance.rival), router.routes(utterance.rival)
-        rival = self._ask(replace(first, revision=1), other, routes, routes.default)
-        return replace(asked, rival=rival)
+        return Decoding(stream, utterance, router, tuple(attempts))
 
-    def settle(self, asked: Asked) -> Segment | None:
-        """None for a mere sound. A language that is in doubt, or has a route, is asked again."""
-        hypothesis = asked.answer.result(self._time_left())
-        if asked.rival and hypothesis.rejection != NOT_SPEECH:  # the right shift makes more sense
-            other = asked.rival.answer.result(self._time_left())
-            if other.confidence > hypothesis.confidence:
-                asked, hypothesis = asked.rival, other
-        channel, language = asked.utterance.channel, hypothesis.language
-        if hypothesis.language_confidence >= _SURE_OF_LANGUAGE:
-            if not hypothesis.rejection:
-                self._languages[channel] = language
-        elif hypothesis.rejection != NOT_SPEECH:
-            language = self._languages.get(channel, language)
-        condition = asked.routes.to(language)
-        if (language, condition) != (hypothesis.language, asked.condition):
-            condition = replace(condition, language=condition.language_code() or language)
-            again = replace(asked.request, revision=2)
-            asked = self._ask(again, asked.utterance, asked.routes, condition)
-            hypothesis = asked.answer.result(self._time_left())
-        if hypothesis.rejection == NOT_SPEECH and not asked.utterance.span.certain:
-            return None
-        return segment_of(asked, hypothesis)
+    def finish(self, decoding: Decoding) -> Decoded:
+        """A language that is in doubt, or that has a condition of its own, is recognised again."""
+        utterance = decoding.utterance
+        best = max(decoding.attempts, key=self._sense)
+        heard, priority = self._wait(best), best.request.priority
+        language = heard.language
+        if heard.language_confidence < _SURE_OF_LANGUAGE:
+            if heard.rejection != Rejection.NOT_SPEECH:
+                language = self.languages.get(utterance.channel, language)
+        elif not heard.rejection and priority != Priority.INTERIM:
+            self.languages[utterance.channel] = language
+        plan = decoding.router.plan(best.plan.shift, language)
+        if (language, plan.condition) != (heard.language, best.plan.condition):
+            best = self.attempt(decoding.stream, utterance, plan, priority, 2)
+        return Decoded(utterance, best.plan, _segment(utterance, best, self._wait(best)))
 
-    def _ask(
-        self, request: Request, utterance: Utterance, routes: Routes, condition: Condition
-    ) -> Asked:
-        audio = condition.correction(utterance.shift).correct(utterance.raw, utterance.rate)
-        request = replace(
-            request,
-            samples=audio.samples,
-            language=condition.language_code(),
-            vocabulary=condition.hints(),
-            adapter=condition.adapter,
-            translate=condition.translates,
+    def attempt(
+        self, stream: str, utterance: Utterance, plan: Plan, priority: Priority, revision: int = 0
+    ) -> Attempt:
+        audio = plan.correction.correct(utterance.raw, utterance.rate)
+        request = Request(
+            f"{stream}:{utterance.channel}:{utterance.first_sample}",
+            audio.samples,
+            None if plan.language == AUTO else plan.language,
+            plan.vocabulary,
+            self._guards,
+            priority,
+            self._model,
+            None if plan.adapter == NO_ADAPTER else plan.adapter,
+            revision,
+            plan.translate,
         )
-        return Asked(utterance, routes, condition, audio, request, self._submit(request))
+        return Attempt(plan, audio, request, self._submit(request))
 
+    def _wait(self, attempt: Attempt) -> Hypothesis:
+        return attempt.answer.result(self._time_left())
 
-def shift_of(segment: Segment, shift: Shift, rival: Shift | None) -> Shift:
-    """The one of an utterance's two shifts that gave `segment`."""
-    return rival if rival and rival.factor == segment.shift else shift
+    def _sense(self, attempt: Attempt) -> float:
+        """The right shift gives the surer words."""
+        return self._wait(attempt).confidence
 
 
 def spoken(span: Span) -> tuple[Seconds, Seconds]:
@@ -122,24 +124,24 @@ def spoken(span: Span) -> tuple[Seconds, Seconds]:
     return max(span.speech_start - _DETECTOR_LAG, span.start), span.speech_end
 
 
-def segment_of(asked: Asked, hypothesis: Hypothesis) -> Segment:
-    origin, (start, end) = asked.utterance.span.start, spoken(asked.utterance.span)
+def _segment(utterance: Utterance, attempt: Attempt, heard: Hypothesis) -> Segment:
+    origin, (start, end) = utterance.span.start, spoken(utterance.span)
 
     def original(time: Seconds) -> Seconds:
-        return round(min(max(origin + time / asked.audio.stretch, start), end), 3)
+        return round(min(max(origin + time / attempt.audio.stretch, start), end), 3)
 
     return Segment(
-        asked.utterance.channel,
+        utterance.channel,
         round(start, 3),
         round(end, 3),
-        hypothesis.text,
-        hypothesis.confidence,
-        asked.audio.shift,
-        hypothesis.language,
-        hypothesis.model,
-        tuple(replace(w, start=original(w.start), end=original(w.end)) for w in hypothesis.words),
-        hypothesis.rejection,
-        asked.condition.name,
-        hypothesis.adapter,
-        final=asked.request.priority != Priority.INTERIM,
+        heard.text,
+        heard.confidence,
+        attempt.audio.shift,
+        heard.language,
+        heard.model,
+        tuple(replace(w, start=original(w.start), end=original(w.end)) for w in heard.words),
+        heard.rejection,
+        attempt.plan.condition or None,
+        heard.adapter,
+        final=attempt.request.priority != Priority.INTERIM,
     )

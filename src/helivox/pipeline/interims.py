@@ -3,18 +3,18 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from copy import replace
 
 from helivox.audio.samples import Seconds
 from helivox.errors import HelivoxError
-from helivox.pipeline.decoder import Asked, Asker, segment_of
+from helivox.pipeline.decoder import Decoded, Decoder
+from helivox.pipeline.events import Utterance
 from helivox.pipeline.routing import Router
-from helivox.pipeline.segmentation import Utterance
-from helivox.recognition.types import Priority, Recogniser
+from helivox.recognition.types import Hypothesis, Priority, Recogniser, Request
 from helivox.runtime import logs
-from helivox.transcript import Segment
+from helivox.runtime.threads import Threads
 
 _SHORTEST: Seconds = 0.8
 _EVERY: Seconds = 1.0
@@ -26,40 +26,41 @@ _REST = 3.0
 class Interims:
     """For one channel, one at a time. No method waits for the recogniser."""
 
-    def __init__(self, recogniser: Recogniser, router: Callable[[], Router]) -> None:
-        self._router = router
-        self._asker = Asker(lambda r: recogniser.submit(r, time.monotonic() + _STALE), lambda: None)
-        self._lock = threading.Lock()
+    def __init__(
+        self, recogniser: Recogniser, router: Callable[[], Router], languages: dict[int, str]
+    ) -> None:
+        """`languages` are those of the decoder that gives the channel its captions."""
+        self._recogniser, self._router = recogniser, router
+        self._decoder = Decoder(self._submit, lambda: _STALE, languages=languages)
+        self._threads, self._lock = Threads(), threading.Lock()
         self._wanted: Utterance | None = None
-        self._asked: Asked | None = None
+        self._answer: Future[Hypothesis] = Future()
         self._due = 0.0
 
-    @property
-    def due(self) -> bool:
-        return time.monotonic() >= self._due
-
-    def offer(self, utterance: Utterance, deliver: Callable[[Segment], object]) -> None:
-        span = utterance.span
-        if self.due and span.speech_end - span.speech_start >= _SHORTEST:
+    def offer(self, utterance: Utterance, deliver: Callable[[Decoded], object]) -> None:
+        if time.monotonic() >= self._due and utterance.span.duration >= _SHORTEST:
             self._wanted, self._due = utterance, time.monotonic() + _REST * _STALE
-            work = utterance, deliver
-            threading.Thread(target=self._guess, args=work, name="interim", daemon=True).start()
+            self._threads.start("interims", lambda: self._guess(utterance, deliver))
 
     def withdraw(self) -> None:
         """The utterance has ended. Once this returns, no guess at it is delivered."""
         with self._lock:
             self._wanted = None
-            if self._asked:
-                self._asked.answer.cancel()
+            self._answer.cancel()
 
-    def _guess(self, utterance: Utterance, deliver: Callable[[Segment], object]) -> None:
-        began = time.monotonic()
+    def _submit(self, request: Request) -> Future[Hypothesis]:
+        if not self._wanted:
+            raise CancelledError
+        self._answer = self._recogniser.submit(request, time.monotonic() + _STALE)
+        return self._answer
+
+    def _guess(self, utterance: Utterance, deliver: Callable[[Decoded], object]) -> None:
+        began, alone = time.monotonic(), replace(utterance, rival=None)
         with suppress(HelivoxError, CancelledError, TimeoutError):
-            alone = replace(utterance, rival=None)
-            asked = self._asker.ask(logs.stream_id(), alone, self._router(), Priority.INTERIM)
-            self._asked = asked
-            segment = segment_of(asked, asked.answer.result(_STALE))
+            decoded = self._decoder.finish(
+                self._decoder.start(logs.stream_id(), alone, self._router(), Priority.INTERIM)
+            )
             with self._lock:
-                if self._wanted is utterance and segment.text:
-                    deliver(segment)
+                if self._wanted is utterance and decoded.segment.text:
+                    deliver(decoded)
         self._due = began + max(_EVERY, _REST * min(time.monotonic() - began, _STALE))

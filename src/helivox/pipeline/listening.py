@@ -1,61 +1,65 @@
 """Correcting a recording for listening, with each voice in it getting its own shift."""
 
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.samples import Filter, Samples, silence, to_samples
 from helivox.condition import Condition
-from helivox.pipeline.segmentation import Cut, Cutter, Utterance
+from helivox.messages import Code
+from helivox.pipeline.channel import ChannelPipeline
+from helivox.pipeline.events import ChannelEvent, ShiftChange, Skipped
 from helivox.transcript import Notice
 
 
-class Following(Filter):
-    """Holds an utterance back until its shift is settled. A pause keeps the shift before it."""
+class ShiftedCorrection(Filter):
+    """Takes each of `changes` at its sample. The correction of `condition` must keep the timing."""
 
-    def __init__(self, rate: int, channel: int, prior: Prior, condition: Condition) -> None:
-        """`condition` has a front end that keeps the timing."""
-        self._rate, self._channel, self._condition = rate, channel, condition
-        self._cutter = Cutter(rate, {channel: prior})
-        self._shift, self._known = prior.shift or Shift(), prior.shift is not None
-        self._corrector = self._make(self._shift)
-        self._held, self._passed = silence(0), 0
-        self.notices: list[str] = []
+    def __init__(self, rate: int, condition: Condition, changes: Iterable[ShiftChange]) -> None:
+        self._rate, self._condition, self._changes = rate, condition, deque(changes)
+        self._corrector, self._position = Filter(), 0
 
     def push(self, samples: Samples) -> Samples:
-        self._held = np.concatenate([self._held, samples])
-        block = np.broadcast_to(samples, (self._channel, len(samples)))  # it reads its own row
-        output = self._follow(self._cutter.push(block))
-        return np.concatenate([*output, self._pass(to_samples(self._cutter.settled, self._rate))])
+        output, end = [], self._position + len(samples)
+        while self._changes and self._changes[0].first_sample < end:
+            change = self._changes.popleft()
+            before, samples = np.split(samples, [max(change.first_sample - self._position, 0)])
+            output.append(self._corrector.apply(before))
+            self._position += len(before)
+            self._corrector = self._condition.correction(change.shift).for_listening(self._rate, 0)
+        self._position = end
+        return np.concatenate([*output, self._corrector.push(samples)])
 
     def flush(self) -> Samples:
-        output = self._follow(self._cutter.finish())
-        return np.concatenate([*output, self._corrector.apply(self._held)])
+        return self._corrector.flush()
 
-    def _follow(self, cuts: Iterable[Cut]) -> list[Samples]:
-        output = []
-        for cut in cuts:
-            if isinstance(cut, Notice):
-                self.notices.append(cut.message)
-            elif isinstance(cut, Utterance):
-                is_new = not self._shift.sounds_like(cut.shift)
-                if is_new and (cut.span.certain or not self._known):
-                    output += [self._pass(cut.first_sample), self._corrector.flush()]
-                    self._shift, self._corrector = cut.shift, self._make(cut.shift)
-                self._known = True
-            elif cut.duration and not self._known:
-                self.notices.append(
-                    f"channel {self._channel}: no voice was found to measure the shift by, so it "
-                    "is left as it is; give --depth or --shift"
-                )
-        return output
 
-    def _make(self, shift: Shift) -> Filter:
-        return self._condition.correction(shift).for_listening(self._rate, 0)
+class TrackingCorrection(ShiftedCorrection):
+    """Holds an utterance back until its shift is settled. A pause keeps the shift before it."""
 
-    def _pass(self, until: int) -> Samples:
-        ready, self._held = np.split(self._held, [until - self._passed])
-        self._passed += len(ready)
-        return self._corrector.push(ready)
+    def __init__(self, rate: int, condition: Condition, prior: Prior, channel: int = 1) -> None:
+        super().__init__(rate, condition, [ShiftChange(0, prior.shift or Shift())])
+        self._pipeline, self._held = ChannelPipeline(rate, prior, channel=channel), silence(0)
+        self.notices: list[Notice] = []
+
+    def push(self, samples: Samples) -> Samples:
+        self._take(self._pipeline.push(samples))
+        count = to_samples(self._pipeline.settled, self._rate) - self._position
+        settled, self._held = np.split(np.concatenate([self._held, samples]), [count])
+        return super().push(settled)
+
+    def flush(self) -> Samples:
+        self._take(self._pipeline.finish())
+        return np.concatenate([super().push(self._held), super().flush()])
+
+    def _take(self, events: list[ChannelEvent]) -> None:
+        for event in events:
+            if isinstance(event, ShiftChange):
+                self._changes.append(event)
+            elif isinstance(event, Notice):
+                self.notices.append(event)
+            elif isinstance(event, Skipped) and event.duration and not self._pipeline.shift:
+                self.notices.append(Notice.of(Code.NO_VOICE(), event.channel))

@@ -1,4 +1,4 @@
-"""Which saved condition, front end and adapter an utterance gets."""
+"""From what the user asked for to the plan for one utterance: condition, correction, adapter."""
 
 import math
 from contextlib import suppress
@@ -7,14 +7,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from helivox.acoustics.corrections.amgan.weights import AMGAN, is_generator
+from helivox.acoustics.corrections.base import Correction
 from helivox.acoustics.gas import Shift
-from helivox.condition import NO_ADAPTER, Condition
+from helivox.condition import AUTO, NO_ADAPTER, Condition
 from helivox.errors import BadInput
 from helivox.recognition.starters import CORRECTION, STARTER, is_starter, starter_for
 from helivox.registry import Registry, SavedCondition
 
 NEAR = 0.15
 """How far a saved condition's shift may lie from a request's, as a share of the request's."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What will be done with one utterance. Nothing is left to decide."""
+
+    shift: Shift
+    correction: Correction
+    language: str
+    """AUTO detects it."""
+    vocabulary: tuple[str, ...]
+    translate: bool
+    adapter: str
+    """A version, STARTER or NO_ADAPTER. The model's family picks one of its windows."""
+    condition: str
+    """The name of the saved condition, if one is used."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,7 @@ class Router:
             for saved in registry.conditions():
                 if saved.only_voice or saved.condition.translates != given.translates:
                     continue
-                with suppress(BadInput):  # its adapter is for another model or front end
+                with suppress(BadInput):  # its adapter is for another model or correction
                     complete = _complete(given, saved, registry, model, keep_dive=True)
                     self._candidates.append((saved, complete))
                     version = None if saved.condition.gas_shift() else saved.adapter
@@ -55,6 +72,19 @@ class Router:
     def max_stretch(self) -> float:
         conditions = self.condition, *(complete for _, complete in self._candidates)
         return max(condition.correction().max_stretch for condition in conditions)
+
+    def plan(self, shift: Shift, language: str = AUTO) -> Plan:
+        """`language` is the one that was heard. A language that was asked for wins."""
+        chosen = self.routes(shift).to(language)
+        return Plan(
+            shift,
+            chosen.correction(shift),
+            chosen.language_code() or language,
+            chosen.hints(),
+            chosen.translates,
+            chosen.adapter or NO_ADAPTER,
+            chosen.name or "",
+        )
 
     def routes(self, heard: Shift | None = None) -> Routes:
         """Depth and gas choose, unless there are none or the voice that was `heard` denies them."""
@@ -101,7 +131,7 @@ def voice_for(given: Condition, registry: Registry, heard: Shift | None = None) 
 
 
 def for_listeners(given: Condition, registry: Registry) -> Condition:
-    """With the front end that was asked for or else, in place of `envelope`, a promoted voice."""
+    """With the correction that was asked for or else, in place of `envelope`, a promoted voice."""
     condition = given.over(registry.condition(given.name).condition) if given.name else given
     if given.adapter and not is_generator(given.adapter):
         raise BadInput(f"{given.adapter} is no generator, and changes no voice")
@@ -148,7 +178,7 @@ def _complete(
     if version is None or version == NO_ADAPTER or is_generator(version):
         complete = given.over(_with_amgan(base) if is_generator(version) else base)
         if is_generator(version) and complete.front_end != AMGAN:
-            raise BadInput(f"{version} is a generator, for the front end {AMGAN} alone")
+            raise BadInput(f"{version} is a generator, for the correction {AMGAN} alone")
         if complete.front_end == AMGAN and registry and not complete.generator:
             complete = replace(
                 complete, generator=voice_for(replace(complete, name=name), registry)
@@ -172,7 +202,7 @@ def _complete(
         raise BadInput(f"adapter {version} was not trained to {complete.task}")
     if (correction := complete.correction().version) != trained_on:
         raise BadInput(
-            f"adapter {version} was trained on the front end {trained_on}, "
+            f"adapter {version} was trained on the correction {trained_on}, "
             f"and cannot run with {correction}"
         )
     return replace(complete, name=name, adapter=version)

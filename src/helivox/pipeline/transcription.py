@@ -1,21 +1,23 @@
-"""Audio in, segments out. The command, the front end and evaluation all run this."""
+"""Transcribing a file or a stream. The commands, the speech API and the trainer all run this."""
 
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from helivox.audio.decoding import AudioReader, open_audio
 from helivox.audio.samples import Samples, Seconds
 from helivox.audio.sources import Source
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded, HelivoxError
-from helivox.pipeline.decoder import Asked, Asker
+from helivox.messages import Code
+from helivox.pipeline.decoder import Decoded, Decoder, Decoding
+from helivox.pipeline.events import ChannelEvent, Interim, Skipped, Utterance
 from helivox.pipeline.interims import Interims
+from helivox.pipeline.recording import RecordingPipeline, whole_clips
 from helivox.pipeline.routing import Router
-from helivox.pipeline.segmentation import Cut, Cutter, Skipped, Utterance, whole_clips
 from helivox.recognition.types import (
     MAX_UTTERANCE,
     PATIENCE,
@@ -26,6 +28,7 @@ from helivox.recognition.types import (
 )
 from helivox.registry import Registry
 from helivox.runtime import logs
+from helivox.runtime.threads import Threads
 from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Options
 
 _UTTERANCES_AHEAD = 32  # enough to fill batches; it is what keeps memory flat
@@ -41,12 +44,12 @@ class Pipeline:
 
     def transcribe(
         self, source: Source, condition: Condition, options: Options = DEFAULT_OPTIONS
-    ) -> Run:
-        return Run(self, source, condition, options)
+    ) -> TranscriptionRun:
+        return TranscriptionRun(self, source, condition, options)
 
 
-class Run:
-    """One transcription. A thread cuts and submits ahead, while iterating collects the answers."""
+class TranscriptionRun:
+    """One transcription. A thread segments and submits ahead; iterating collects the answers."""
 
     def __init__(
         self, pipeline: Pipeline, source: Source, condition: Condition, options: Options
@@ -55,38 +58,46 @@ class Run:
         self._condition, self._options, self._whole = condition, options, pipeline.whole
         self._id = logs.stream_id()
         self._deadline = None if options.timeout is None else time.monotonic() + options.timeout
-        self._items: queue.SimpleQueue[Event | Asked | Skipped | Exception | None] = (
-            queue.SimpleQueue()
-        )
+        self._items = queue.SimpleQueue[Event | Decoding | Skipped | Exception | None]()
         self._room = threading.Semaphore(_UTTERANCES_AHEAD)
-        self._cancelled = threading.Event()
+        self._threads = Threads()
+        self._cancelled = self._threads.stopping
         self._unanswered: set[Future[Hypothesis]] = set()
         self._admitted = False
-        self._asker = Asker(self._submit, self._time_left, not self._whole, options.model)
-        threading.Thread(target=self._read, args=[source], name="cutter", daemon=True).start()
+        self._decoder = Decoder(self._submit, self._time_left, not self._whole, options.model)
+        self._threads.start("reading", lambda: self._read(source))
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._threads.stop(timeout=0)  # it may be waiting on a pipe
         self._items.put(Cancelled("the transcription was cancelled"))
         self._room.release()
         for answer in self._unanswered.copy():
             answer.cancel()
 
     def __iter__(self) -> Iterator[Event]:
+        with closing(self.results()) as results:
+            for item in results:
+                if not isinstance(item, Decoded):
+                    yield item
+                elif item.is_speech:
+                    yield item.segment
+                else:
+                    yield Notice.of(
+                        Code.SOUND(), item.segment.channel, item.utterance.span.speech_start
+                    )
+
+    def results(self) -> Generator[Event | Decoded]:
+        """The events, with each final segment beside its audio and its plan."""
         heard: set[int] = set()
         try:
             while (item := self._items.get(timeout=self._time_left())) is not None:
                 if isinstance(item, Exception):
                     raise item
-                if isinstance(item, Asked):
-                    segment, utterance = self._asker.settle(item), item.utterance
+                if isinstance(item, Decoding):
+                    decoded = self._decoder.finish(item)
                     self._room.release()
-                    heard.add(utterance.channel)
-                    yield segment or Notice(
-                        f"channel {utterance.channel}: a sound at "
-                        f"{utterance.span.speech_start:.1f} s was not understood, and may not be "
-                        "speech"
-                    )
+                    heard.add(item.utterance.channel)
+                    yield decoded
                 elif isinstance(item, Skipped):
                     yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
@@ -104,27 +115,29 @@ class Run:
             with open_audio(source, options.raw, options.live) as audio:
                 priors = router.condition.priors(audio.channels, options.channels)
                 self._items.put(AudioInfo(audio.rate, audio.channels))
-                interims = {
-                    channel: Interims(self._recogniser, self._router)
-                    for channel in (priors if options.interims else ())
-                }
+                blocks, languages = self._blocks(audio), self._decoder.languages
+                interims = {c: Interims(self._recogniser, self._router, languages) for c in priors}
+                events: Iterator[ChannelEvent]
                 if self._whole:
-                    cuts: Iterator[Cut] = whole_clips(self._blocks(audio), audio.rate, priors)
+                    events = whole_clips(blocks, audio.rate, priors)
                 else:
-                    cutter = Cutter(audio.rate, priors, options.live, router.max_stretch)
-                    cuts = cutter.cut(self._blocks(audio, lambda: self._guess(cutter, interims)))
+                    settings = options.live, router.max_stretch, options.interims
+                    events = RecordingPipeline(audio.rate, priors, *settings).run(blocks)
                 priority = Priority.FRESH if options.live else Priority.BULK
-                for item in cuts:
-                    if isinstance(item, Utterance):
-                        if item.channel in interims:
-                            interims[item.channel].withdraw()
+                for event in events:
+                    if isinstance(event, Utterance):
+                        interims[event.channel].withdraw()
                         self._room.acquire()
                         # A file keeps one adapter, but a live stream may outlast many.
                         if options.live:
-                            router = self._route_again(router, item)
-                        self._items.put(self._asker.ask(self._id, item, router, priority))
-                    else:
-                        self._items.put(item)
+                            router = self._route_again(router, event)
+                        self._items.put(self._decoder.start(self._id, event, router, priority))
+                    elif isinstance(event, Interim):
+                        interims[event.utterance.channel].offer(
+                            event.utterance, lambda guess: self._items.put(guess.segment)
+                        )
+                    elif isinstance(event, Notice | Skipped):
+                        self._items.put(event)
             self._items.put(None)
         except Exception as error:
             self._items.put(error)
@@ -141,19 +154,11 @@ class Run:
                 return new
         return router
 
-    def _guess(self, cutter: Cutter, interims: dict[int, Interims]) -> None:
-        for channel, own in interims.items():
-            if own.due and (utterance := cutter.unfinished(channel)):
-                own.offer(utterance, self._items.put)
-
-    def _blocks(
-        self, audio: AudioReader, after_each: Callable[[], None] = lambda: None
-    ) -> Iterator[Samples]:
+    def _blocks(self, audio: AudioReader) -> Iterator[Samples]:
         for block in audio.blocks(0.05 if self._options.live else 2.0):
             if self._cancelled.is_set():
                 raise CancelledError
             yield block
-            after_each()
 
     def _submit(self, request: Request) -> Future[Hypothesis]:
         """A busy pool refuses a new caller at once, but only slows down one that it has let in."""
@@ -179,8 +184,7 @@ class Run:
 
 
 def _skip_notice(channel: int, skipped: Seconds, heard_speech: bool) -> Iterator[Notice]:
-    sound = f"skipped {skipped:.1f} s of sound that did not seem to be speech"
     if not heard_speech:
-        yield Notice(f"channel {channel}: no speech found; {sound if skipped else 'it is silent'}")
+        yield Notice.of((Code.NO_SPEECH if skipped else Code.SILENT)(seconds=skipped), channel)
     elif skipped >= _WORTH_A_NOTICE:
-        yield Notice(f"channel {channel}: {sound}")
+        yield Notice.of(Code.SKIPPED(seconds=skipped), channel)

@@ -1,7 +1,6 @@
 """The front end's side of the queue: a recogniser that asks the pool, through Redis."""
 
 import logging
-import threading
 import time
 import uuid
 from concurrent.futures import Future, InvalidStateError
@@ -15,6 +14,7 @@ from helivox.audio.samples import Seconds
 from helivox.errors import DeadlineExceeded, HelivoxError, Overloaded, Unavailable
 from helivox.queue import protocol
 from helivox.recognition.types import PATIENCE, Hypothesis, Priority, Request
+from helivox.runtime.threads import Threads
 
 _LEASE: Seconds = 30.0
 _RENEW_EVERY: Seconds = 1.0
@@ -70,11 +70,10 @@ class QueueRecogniser:
         self._name = uuid.uuid4().hex
         self._sent: dict[str, _Sent] = {}
         self._pool_seen = time.monotonic()
-        self._closed = threading.Event()
+        self._threads = Threads()
         self.pool_is_up = False
         self._model: str | None = None
-        self._listener = threading.Thread(target=self._listen, name="answers", daemon=True)
-        self._listener.start()
+        self._threads.start("answers", self._listen, restart=True)
 
     @property
     def unanswered(self) -> int:
@@ -102,8 +101,7 @@ class QueueRecogniser:
     def close(self) -> None:
         for sent in list(self._sent.values()):
             sent.answer.cancel()
-        self._closed.set()
-        self._listener.join()
+        self._threads.stop()
         with suppress(redis.RedisError):
             self._withdraw_finished()
         self._redis.close()
@@ -123,7 +121,7 @@ class QueueRecogniser:
 
     def _listen(self) -> None:
         renew_at = 0.0
-        while not self._closed.is_set():
+        while not self._threads.stopping.is_set():
             try:
                 self._withdraw_finished()
                 if time.monotonic() >= renew_at:
@@ -135,7 +133,7 @@ class QueueRecogniser:
                 if self.pool_is_up:
                     log.warning("Redis cannot be reached: %s", error)
                 self.pool_is_up = False
-                self._closed.wait(_RENEW_EVERY)
+                self._threads.stopping.wait(_RENEW_EVERY)
                 self._expire()
 
     def _collect(self) -> None:

@@ -4,6 +4,8 @@ A front end adds an utterance to a work stream, together with a lease: a key tha
 but never past the caller's deadline. The pool works only on what is leased. So one mechanism
 carries deadlines, cancellation and the death of a front end. A lease that has vanished tells the
 front end that Redis lost its data, and that the utterance must be sent again.
+
+Each side passes over fields that it does not know, so that one can be upgraded before the other.
 """
 
 import json
@@ -14,7 +16,8 @@ import numpy as np
 import redis
 
 from helivox import errors
-from helivox.recognition.types import Hypothesis, Priority, Request, Word
+from helivox.recognition.types import Hypothesis, Priority, Request
+from helivox.store.files import schema
 
 LIVE, BULK = "helivox:work:live", "helivox:work:bulk"
 GROUP = "asr"
@@ -28,6 +31,7 @@ CONNECTION: dict[str, Any] = {
     # By default redis-py fails the 101st command at once, and a GPU has more than that in flight.
     "max_connections": 10_000,
 }
+_REQUEST_FIELDS = [field.name for field in fields(Request) if field.name != "samples"]
 BLOCK_MS = 200
 """How long a read waits. It must stay under the socket's time-out."""
 
@@ -54,14 +58,14 @@ def answers_key(front_end: str) -> str:
 
 def write_request(request: Request) -> tuple[str, bytes]:
     """The settings as JSON, and the samples."""
-    settings = {f.name: getattr(request, f.name) for f in fields(request) if f.name != "samples"}
+    settings = {name: getattr(request, name) for name in _REQUEST_FIELDS}
     return json.dumps(settings), request.samples.astype("<f4").tobytes()
 
 
 def read_request(settings: bytes, samples: bytes) -> Request:
     values = json.loads(settings)
-    values["vocabulary"] = tuple(values["vocabulary"])
-    values["priority"] = Priority(values["priority"])
+    values = {key: value for key, value in values.items() if key in _REQUEST_FIELDS}
+    values |= {"vocabulary": tuple(values["vocabulary"]), "priority": Priority(values["priority"])}
     return Request(samples=np.frombuffer(samples, "<f4"), **values)
 
 
@@ -72,8 +76,11 @@ def write_answer(answer: Hypothesis | errors.HelivoxError) -> str:
 
 
 def read_answer(data: bytes) -> Hypothesis | errors.HelivoxError:
-    values = json.loads(data)
-    if "error" in values:
+    try:
+        if "error" not in (values := json.loads(data)):
+            answer: Hypothesis = schema(Hypothesis).validate_python(values)
+            return answer
         kind: type[errors.HelivoxError] = getattr(errors, values["error"], errors.HelivoxError)
         return kind(values["message"])
-    return Hypothesis(**values | {"words": tuple(Word(**word) for word in values["words"])})
+    except ValueError, LookupError, TypeError:
+        return errors.HelivoxError("the pool's answer cannot be read; is it of another release?")

@@ -8,7 +8,7 @@ import redis
 from helivox.errors import BadInput, Unavailable
 from helivox.queue import protocol
 from helivox.store import files
-from helivox.store.paths import Store, open_store
+from helivox.store.location import Store, open_store
 
 _KEY = "helivox:pool:size"
 _TTL_S = 10

@@ -1,27 +1,14 @@
-"""Finding a Whisper checkpoint, and converting it for CTranslate2 once."""
+"""A model's name, and where its checkpoint lies on this machine."""
 
-import hashlib
-import logging
-import os
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-from filelock import FileLock
+from huggingface_hub import try_to_load_from_cache
 
 from helivox.errors import BadInput
-from helivox.recognition.lora import Lora
-from helivox.runtime.cache import cache_dir
-from helivox.runtime.termination import TerminationLog
 
 DEFAULT_MODEL = "openai/whisper-small"
-_ADAPTED_KEPT = 16
 _SIZES = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v[23])?(-turbo)?")
-
-log = logging.getLogger(__name__)
 
 
 def model_name(model: str) -> str:
@@ -43,57 +30,14 @@ def checked_model_name(model: str) -> str:
     return name
 
 
-def converted_model(model: str) -> Path:
-    """The folder of `model` in CTranslate2's format. Once it is cached, no network is used."""
-    identity = name = checked_model_name(model)
-    if (folder := Path(name)).is_dir():
-        if (folder / "model.bin").is_file():
-            return folder
-        # A checkpoint that is trained further in place must be converted again.
-        files = sorted(file for file in folder.iterdir() if file.is_file())
-        identity += repr([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
-
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
-    return _once(name, cache_dir("models") / f"{folder.name}-int8-{digest}")
+_WEIGHTS = "model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"
 
 
-def adapted_model(lora: Lora) -> Path:
-    """The base model with `lora` merged in, since CTranslate2 has no adapters."""
-    target = _once(lora.base_model, lora.cache / lora.version, lora)
-    os.utime(target)
-    models = [path.parent for path in lora.cache.glob("*/model.bin")]
-    for old in sorted(models, key=os.path.getmtime)[:-_ADAPTED_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
-    return target
-
-
-def _once(name: str, target: Path, lora: Lora | None = None) -> Path:
-    if not target.is_dir():
-        with FileLock(f"{target}.lock"):
-            if not target.is_dir():
-                _convert(name, target, lora)
-    return target
-
-
-def _convert(name: str, target: Path, lora: Lora | None) -> None:
-    subject = f"adapter {lora.version}" if lora else f"model {name}"
-    log.info("Preparing %s. This happens once.", subject)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        output = Path(scratch, "model")
-        # In a process of its own, so that torch and the full-size weights do not stay in memory.
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "helivox.recognition.whisper.conversion",
-            name,
-            str(output),
-        ]
-        command += [str(lora.folder)] if lora else []
-        termination = TerminationLog(Path(scratch, "termination"))
-        env = os.environ | termination.environment()
-        result = subprocess.run(command, capture_output=True, errors="replace", env=env)
-        if result.returncode:
-            cause = termination.cause(result.returncode, result.stderr)
-            raise BadInput(f"cannot load {subject}: {cause}")
-        output.rename(target)
+def local_first(model: str) -> str:
+    """What to give `from_pretrained`. With a name, it would first wait for the hub."""
+    if Path(model).is_dir():
+        return model
+    cached = [try_to_load_from_cache(model, name) for name in _WEIGHTS]
+    folders = [Path(file).parent for file in cached if isinstance(file, str)]
+    # The tokenizer comes last, so without it the download was broken off.
+    return next((str(f) for f in folders if (f / "tokenizer.json").exists()), model)

@@ -1,31 +1,19 @@
-"""Language codes as people give them, their priors, and the script that Chinese is written in."""
+"""Language codes as people give them, and the script that Chinese is written in."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-import numpy as np
 import opencc
 
-from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
+from helivox.messages import Code
 
 _ALIASES = {"cmn": "zh", "chinese": "zh", "mandarin": "zh", "english": "en", "nb": "no"}
 _ALIASES |= dict.fromkeys(["中文", "汉语", "普通话"], "zh") | dict.fromkeys(["英文", "英语"], "en")
 _TRADITIONAL = {"hant", "tw", "hk", "mo"}
 TRADITIONAL_CHINESE = "zh-Hant"
-
-FOREIGN_PRIOR = 0.01  # one helium word sounds like any language, so others need strong evidence
-_STOCK_MANDARIN = 5.0  # the stock model takes unclear Mandarin for English
-
-# A starter adapter's priors run from those of a word to those of a sentence. They undo its leanings
-# with a new voice: most words that it learnt from were Mandarin, most sentences English, and none
-# anything else.
-_WORD_AND_SENTENCE: tuple[Seconds, Seconds] = 1.5, 3.5
-_STARTER_PRIORS = {"mandarin": (0.05, 30.0), "foreign": (FOREIGN_PRIOR, 1.0)}
 
 
 def parse_language(tag: str) -> str:
@@ -35,26 +23,10 @@ def parse_language(tag: str) -> str:
     code, *details = re.split("[-_]", unicodedata.normalize("NFKC", tag).strip().lower())
     code = _ALIASES.get(code, code)
     if code not in _LANGUAGE_CODES:
-        raise BadInput(f"unknown language {tag!r}; give a code such as en or zh")
+        raise BadInput(Code.UNKNOWN_LANGUAGE(language=tag), "language")
     if code == "zh" and "hans" not in details and _TRADITIONAL.intersection(details):
         return TRADITIONAL_CHINESE
     return code
-
-
-def likeliest(
-    heard: Mapping[str, float], learnt: Sequence[str], duration: Seconds
-) -> tuple[str, float]:
-    """A language and its probability, from those of a model whose adapter has `learnt` some."""
-    mandarin, foreign = _STOCK_MANDARIN, FOREIGN_PRIOR
-    if learnt:
-        logs = (
-            np.interp(duration, _WORD_AND_SENTENCE, np.log(p)) for p in _STARTER_PRIORS.values()
-        )
-        mandarin, foreign = map(math.exp, logs)
-    priors = dict.fromkeys(["en", *learnt], 1.0) | {"zh": mandarin}
-    odds = {code: chance * priors.get(code, foreign) for code, chance in heard.items()}
-    language = max(odds, key=odds.__getitem__)
-    return language, odds[language] / sum(odds.values())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A recogniser in this process: requests from any thread, gathered into batches."""
+"""Batching: requests from any thread, for the models in this process or in a pool's replica."""
 
 import bisect
 import itertools
@@ -14,14 +14,14 @@ from typing import Self
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
-from helivox.recognition.capacity import Capacity
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
+from helivox.recognition.families import family_of
 from helivox.recognition.loaded import MAX_LOADED, LoadedModels
 from helivox.recognition.lora import Lora
 from helivox.recognition.starters import STARTER, starter_for
-from helivox.recognition.types import Hypothesis, Priority, Request
-from helivox.recognition.whisper.family import ENGINES, engine_for
-from helivox.recognition.whisper.model import DEFAULT_BEAM, Whisper
+from helivox.recognition.types import DEFAULT_BEAM, Hypothesis, Model, Priority, Request
+from helivox.runtime.capacity import Capacity
+from helivox.runtime.threads import Threads
 
 _PASSING = Capacity()
 _LIVE_FOR: Seconds = 600.0
@@ -33,11 +33,11 @@ class _Job:
     rank: tuple[Priority, int]
     request: Request = field(compare=False)
     deadline: float | None = field(compare=False)
-    model: Future[Whisper] = field(compare=False)
+    model: Future[Model] = field(compare=False)
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
 
     @cached_property
-    def kind(self) -> tuple[Priority, Future[Whisper], int | None]:
+    def kind(self) -> tuple[Priority, Future[Model], int | None]:
         """Only jobs of one kind are decoded together. The model must have loaded."""
         window = (
             None if self.model.exception() else self.model.result().window(self.request.samples)
@@ -58,20 +58,17 @@ class LocalRecogniser:
 
     def __init__(self, models: LoadedModels, first: str | None = STARTER) -> None:
         """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
-        engine = models.get(first).result().engine
-        self.model, self.models, self._max_batch = engine.name, models, engine.max_batch
+        model = models.get(first).result()
+        self.model, self.models = model.name, models
+        self.workers, self._max_batch = model.workers, model.max_batch
         self._waiting: list[_Job] = []
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
-        self._closed = False
+        self._threads = Threads()
         self._live_until = 0.0
         self._on_other_work = 0
-        self._workers = [
-            threading.Thread(target=self._work, name="recogniser", daemon=True)
-            for _ in range(engine.workers)
-        ]
-        for worker in self._workers:
-            worker.start()
+        for _ in range(self.workers):
+            self._threads.start("recogniser", self._work, restart=True)
 
     @classmethod
     def load(
@@ -85,24 +82,24 @@ class LocalRecogniser:
         capacity: Capacity = _PASSING,
     ) -> Self:
         """`adapters` finds a version, as `Registry.lora` does. `capacity` is the torch engine's."""
-        engine = engine_for(model, engine)
-        adapt = ENGINES[engine](model, threads, beam, capacity)
+        engine = (family := family_of(model)).engine_for(model, engine)
+        adapt = family.load(model, engine, threads, beam, capacity)
         starter = starter_for(model_name(model))
 
-        def load(version: str | None) -> Whisper:
-            if version is None:
-                return Whisper(adapt(None), beam)
-            lora = starter if starter and version == starter.version else adapters(version)
-            if lora.base_model != model_name(model):
+        def load(version: str | None) -> Model:
+            lora = starter if starter and version == starter.version else None
+            if version and not lora:
+                lora = adapters(version)
+            if lora and lora.base_model != model_name(model):
                 raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
             below = None if lora is starter else STARTER
-            return Whisper(adapt(lora), beam, lora, fallback=lambda: models.get(below).result())
+            return adapt(lora, lambda: models.get(below).result())
 
         most = 4 * capacity.slots if engine == "torch" else MAX_LOADED  # only a whole model is big
         return cls(models := LoadedModels(load, starter.version if starter else None, most), first)
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
-        if self._closed:
+        if self._threads.stopping.is_set():
             raise Cancelled("the recogniser is closed")
         model = self.models.get(request.adapter)
         job = _Job((request.priority, next(self._arrivals)), request, deadline, model)
@@ -111,7 +108,7 @@ class LocalRecogniser:
 
     def _enqueue(self, job: _Job) -> None:
         with self._changed:
-            if self._closed:
+            if self._threads.stopping.is_set():
                 job.answer.cancel()
             if job.request.priority in (Priority.FRESH, Priority.INTERIM):
                 self._live_until = time.monotonic() + _LIVE_FOR
@@ -121,12 +118,11 @@ class LocalRecogniser:
     def close(self) -> None:
         """Drop what is waiting, and let what is running finish."""
         with self._changed:
-            self._closed = True
+            self._threads.stopping.set()
             for job in self._waiting:
                 job.answer.cancel()
             self._changed.notify_all()
-        for worker in self._workers:
-            worker.join()
+        self._threads.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -137,8 +133,8 @@ class LocalRecogniser:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._share())
-                if self._closed:
+                self._changed.wait_for(lambda: self._threads.stopping.is_set() or self._share())
+                if self._threads.stopping.is_set():
                     return
                 share, other = self._share(), self._waiting[0].request.priority != Priority.FRESH
                 self._on_other_work += other
@@ -158,9 +154,9 @@ class LocalRecogniser:
             return 0
         priority = self._waiting[0].request.priority
         if priority != Priority.FRESH and time.monotonic() < self._live_until:
-            return int(self._on_other_work < max(len(self._workers) - 1, 1))
+            return int(self._on_other_work < max(self.workers - 1, 1))
         peers = sum(job.request.priority == priority for job in self._waiting)
-        return min(self._max_batch, math.ceil(peers / len(self._workers)))
+        return min(self._max_batch, math.ceil(peers / self.workers))
 
     def _answer(self, jobs: list[_Job]) -> None:
         began = time.monotonic()

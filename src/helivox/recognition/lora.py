@@ -1,11 +1,13 @@
 """LoRA adapters, in the files that PEFT writes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -79,3 +81,11 @@ def read_changes(folder: Path) -> dict[str, tuple[Any, Any]]:
     if weights:
         raise BadInput(f"the adapter holds more than LoRA weights, such as {min(weights)}")
     return changes
+
+
+_SILENCE: Seconds = 0.5
+
+
+def window_for(duration: Seconds, windows: Sequence[int]) -> int:
+    """The shortest of `windows` that leaves silence after the speech, or else the longest."""
+    return next((window for window in windows if window >= duration + _SILENCE), windows[-1])

@@ -10,7 +10,7 @@ STARTER = "starter"
 """Asks for the model's shipped adapter or, if it has none, for the stock model."""
 
 CORRECTION = "envelope/1"
-"""The front end that they were trained on."""
+"""The correction that they were trained on."""
 
 _CARDS = [(path.parent, json.loads(path.read_bytes())) for path in FOLDER.glob(f"*/{CARD}")]
 

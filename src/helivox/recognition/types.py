@@ -1,14 +1,17 @@
 """What is asked of a recogniser, and what it answers."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Protocol
 
 from helivox.audio.samples import Samples, Seconds
 
 MAX_UTTERANCE: Seconds = 30.0
-"""The most audio that Whisper takes at once."""
+"""The most audio in one request. Every model family takes this much."""
+
+DEFAULT_BEAM = 5
 
 PATIENCE: Seconds = 120.0
 """How long work that is under way waits for a recogniser that is full or down."""
@@ -22,6 +25,15 @@ class Priority(IntEnum):
     """Live speech that is filled in afterwards."""
     INTERIM = 2
     BULK = 3
+
+
+class Rejection(StrEnum):
+    """Why a guard has withheld the words. A pool of a later release may give others."""
+
+    NOT_SPEECH = "probably not speech"
+    NO_WORDS = "no words"
+    INVENTED = "invented text"
+    RAN_ON = "more text than could be spoken"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +79,27 @@ class Hypothesis:
     language_confidence: float
     model: str
     rejection: str | None = None
-    """Why a guard withheld the words."""
+    """A Rejection."""
     adapter: str | None = None
     batch_size: int = field(default=1, compare=False)
     busy: Seconds = field(default=0.0, compare=False)
     """Its share of the time that its batch took."""
+
+
+class Model(Protocol):
+    """A base model of any family, with or without one adapter."""
+
+    name: str
+    workers: int
+    """How many threads may usefully call it at once."""
+    max_batch: int
+    """How many utterances each of them should bring."""
+
+    def window(self, samples: Samples) -> int:
+        """Utterances with the same window can share a batch."""
+
+    def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
+        """No answer depends on the others in its batch."""
 
 
 class Recogniser(Protocol):

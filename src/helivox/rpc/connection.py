@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import grpc
 
-from helivox.errors import BadInput, HelivoxError
-from helivox.rpc import convert, records
+from helivox.errors import BadInput, HelivoxError, Unavailable
+from helivox.messages import Code
+from helivox.rpc import convert, mapping
 
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # a machine's web proxy is no place for private speech
@@ -35,10 +36,13 @@ def trust_in(authority: Path | None) -> grpc.ChannelCredentials:
 
 
 def explained(error: grpc.RpcError, server: str) -> HelivoxError:
-    message = error.details() or error.code().name
+    text, metadata = error.details() or error.code().name, cast(Any, error.trailing_metadata())
+    trailers = dict(iter(metadata or ()))
     if error.code() == grpc.StatusCode.UNAVAILABLE:
-        message = f"{server} is unavailable: {message}"
-    return convert.error_of(error.code(), message)
+        if convert.REQUEST_HEADER not in trailers:  # which every answer of a server's has
+            return Unavailable(Code.UNREACHABLE(server=server, cause=text))
+        text = f"{server} is unavailable: {text}"
+    return convert.read_error(error.code(), text, trailers.get(convert.ERROR_HEADER, "{}"))
 
 
 class Connection:
@@ -80,7 +84,7 @@ class Connection:
     def _call(self, method: str, **fields: object) -> Any:
         try:
             request = getattr(self._messages, f"{method}Request")(
-                **{name: records.write(value) for name, value in fields.items()}
+                **{name: mapping.write(value) for name, value in fields.items()}
             )
         except ValueError as error:  # a value that its field cannot hold
             raise BadInput(str(error)) from None

@@ -1,5 +1,7 @@
 """Between the library's dataclasses and the API's messages, in both directions."""
 
+import itertools
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +14,7 @@ from helivox.acoustics.corrections.physspeed import Schedule
 from helivox.audio.decoding import Encoding, RawFormat
 from helivox.audio.samples import Seconds
 from helivox.condition import Condition
+from helivox.messages import Message as Reason
 from helivox.recognition.types import Word
 from helivox.transcript import AudioInfo, Event, Notice, Options, Segment
 from helivox.v1 import speech_pb2 as pb
@@ -19,7 +22,7 @@ from helivox.v1.live_pb2 import SendAudioRequest
 
 type Response = pb.RecognizeResponse | pb.StreamingRecognizeResponse
 
-USER_HEADER = "helivox-user-bin"
+USER_HEADER, REQUEST_HEADER, ERROR_HEADER = "helivox-user-bin", "x-request-id", "helivox-error-bin"
 
 STATUS: dict[type[errors.HelivoxError], grpc.StatusCode] = {
     errors.HelivoxError: grpc.StatusCode.INTERNAL,
@@ -44,8 +47,16 @@ def status_of(error: errors.HelivoxError) -> grpc.StatusCode:
     return next(STATUS[kind] for kind in type(error).__mro__ if kind in STATUS)
 
 
-def error_of(code: grpc.StatusCode, message: str) -> errors.HelivoxError:
-    return next((kind for kind in STATUS if STATUS[kind] == code), errors.HelivoxError)(message)
+def write_error(error: errors.HelivoxError) -> bytes:
+    """What goes with its status and its text."""
+    details = {"code": error.reason.code, "fields": error.reason.fields, "field": error.field}
+    return json.dumps(details).encode()
+
+
+def read_error(status: grpc.StatusCode, text: str, data: str | bytes) -> errors.HelivoxError:
+    kind = next((kind for kind in STATUS if STATUS[kind] == status), errors.HelivoxError)
+    details = json.loads(data)
+    return kind(Reason(text, details.get("code"), details.get("fields", {})), details.get("field"))
 
 
 def write_config(condition: Condition, options: Options) -> pb.RecognitionConfig:
@@ -119,6 +130,7 @@ def write_event(event: Event, response: Response, with_words: bool) -> None:
         response.metadata.audio_channel_count = event.channels
     elif isinstance(event, Notice):
         response.notices.append(event.message)
+        response.notice_details.add(**asdict(event.reason), channel=event.channel, time=event.time)
     else:
         result = response.results.add(
             is_final=event.final,
@@ -147,7 +159,16 @@ def read_events(response: Response) -> list[Event]:
     if response.HasField("metadata"):
         metadata = response.metadata
         events.append(AudioInfo(metadata.sample_rate_hertz, metadata.audio_channel_count))
-    return [*events, *map(_segment, response.results), *map(Notice, response.notices)]
+    notices = itertools.zip_longest(
+        response.notices, response.notice_details, fillvalue=pb.Notice()
+    )
+    return [*events, *map(_segment, response.results), *itertools.starmap(_notice, notices)]
+
+
+def _notice(message: Any, details: Any) -> Notice:
+    reason = Reason(details.text, details.code, dict(details.fields))
+    time = details.time if details.HasField("time") else None
+    return Notice(message, reason, details.channel, time)
 
 
 def _segment(result: pb.SpeechRecognitionResult) -> Segment:

@@ -4,7 +4,7 @@ import logging
 import signal
 import ssl
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
@@ -12,31 +12,42 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import make_wsgi_app
+from prometheus_client import Gauge, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from helivox.errors import BadInput
-from helivox.rpc.auth import Keys, RequireKey
-from helivox.runtime import sockets
+from helivox.rpc.auth import Keys
+from helivox.rpc.calls import CallInterceptor, CallMetrics
+from helivox.runtime import sockets, threads
 from helivox.runtime.settings import Settings
 
 MAX_MESSAGE_BYTES = 65 * 2**20
 _NEVER = 2**31 - 1
 _SPARE_THREADS = 16  # so that probes and refusals are answered while every call slot is taken
 
+Gauge("helivox_thread_failures", "Failures of background work since the start.").set_function(
+    threads.failures.total
+)
+
 log = logging.getLogger(__name__)
 
 
-def grpc_server(settings: Settings, port: int, kinds_of_call: int = 1) -> grpc.Server:
+def grpc_server(
+    settings: Settings,
+    port: int,
+    metrics: CallMetrics,
+    services: int = 1,
+    apart: Collection[str] = (),
+) -> grpc.Server:
     """A server that is bound, but has no services yet and is not started."""
     settings.check_exposure()
     tls_context(settings)  # which says what is wrong with them, as gRPC would not
     age = settings.max_connection_age_s
-    threads = kinds_of_call * settings.max_calls + _SPARE_THREADS
+    workers = (services + bool(apart)) * settings.max_calls + _SPARE_THREADS
     server = grpc.server(
-        ThreadPoolExecutor(threads, "grpc"),
-        interceptors=[RequireKey(Keys(settings))],
-        maximum_concurrent_rpcs=threads,
+        ThreadPoolExecutor(workers, "grpc"),
+        interceptors=[CallInterceptor(Keys(settings.all_keys), metrics, settings.max_calls, apart)],
+        maximum_concurrent_rpcs=workers,
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently take half the calls
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -94,7 +105,7 @@ class _Handler(WSGIRequestHandler):
 def serve_metrics(settings: Settings, port: int) -> None:
     """Answer /metrics and /healthz from a background thread, for the rest of the process's life."""
     settings.check_exposure()
-    metrics, keys = make_wsgi_app(), Keys(settings)
+    metrics, keys = make_wsgi_app(), Keys(settings.all_keys)
 
     def application(environ: dict[str, Any], respond: Any) -> Iterable[bytes]:
         if environ["PATH_INFO"] == "/healthz":  # for probes, which have no key
@@ -120,7 +131,7 @@ def serve_metrics(settings: Settings, port: int) -> None:
         server.socket = tls.wrap_socket(
             server.socket, server_side=True, do_handshake_on_connect=False
         )
-    threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+    threads.Threads().start("metrics", server.serve_forever, restart=True)
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from urllib3.util import parse_url
 
 from helivox.errors import BadInput
-from helivox.recognition.capacity import SERVING
+from helivox.runtime.capacity import SERVING
 
 PREFIX = "HELIVOX_"
 ROLES = "operator", "viewer", "monitor"
@@ -166,9 +166,8 @@ class Settings(BaseSettings):
         return self.data_dir / "vessel"
 
     @property
-    def channels_file(self) -> Path | None:
-        usual = self.data_dir / "channels.toml"
-        return self.channels or (usual if usual.exists() else None)
+    def channels_file(self) -> Path:
+        return self.channels or self.data_dir / "channels.toml"
 
     @property
     def store(self) -> Path | str:

@@ -9,7 +9,7 @@ import transformers
 from numpy.typing import NDArray
 
 from helivox.errors import BadInput
-from helivox.recognition.pretrained import local_first
+from helivox.recognition.checkpoints import local_first
 from helivox.scoring.similarity import plain, words
 
 SENTENCE_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -262,6 +262,26 @@ class Entry(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FieldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
@@ -284,6 +304,8 @@ class Entry(_message.Message):
     ADAPTER_FIELD_NUMBER: _builtins.int
     CONDITION_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Rises in the order of writing. 0 for an interim."""
     kind: _builtins.str
@@ -310,13 +332,16 @@ class Entry(_message.Message):
     """What the recogniser wrote, if `text` is a correction."""
     depth_m: _builtins.float
     shift: _builtins.float
+    """Of the voice, whichever correction the recogniser got."""
     density: _builtins.float
-    """Of the gas over air's, as the correction took it."""
+    """Of the gas over air's."""
     confidence: _builtins.float
     language: _builtins.str
     model: _builtins.str
     adapter: _builtins.str
     condition: _builtins.str
+    code: _builtins.str
+    """What the text of a notice, gap or alarm says, for a program or for another language."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it began, by the system clock."""
@@ -325,6 +350,8 @@ class Entry(_message.Message):
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___EntryWord]:
         """As the recogniser wrote them."""
 
+    @_builtins.property
+    def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -350,10 +377,12 @@ class Entry(_message.Message):
         adapter: _builtins.str | None = ...,
         condition: _builtins.str | None = ...,
         words: _abc.Iterable[Global___EntryWord] | None = ...,
+        code: _builtins.str | None = ...,
+        fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "language", b"language", "model", b"model", "original", b"original", "shift", b"shift", "time", b"time", "topic", b"topic", "who", b"who"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "language", b"language", "model", b"model", "original", b"original", "shift", b"shift", "time", b"time", "topic", b"topic", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "duration", b"duration", "id", b"id", "kind", b"kind", "language", b"language", "late", b"late", "model", b"model", "original", b"original", "shift", b"shift", "steady", b"steady", "text", b"text", "time", b"time", "topic", b"topic", "who", b"who", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "duration", b"duration", "fields", b"fields", "id", b"id", "kind", b"kind", "language", b"language", "late", b"late", "model", b"model", "original", b"original", "shift", b"shift", "steady", b"steady", "text", b"text", "time", b"time", "topic", b"topic", "who", b"who", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__about: _TypeAlias = _typing.Literal["about"]  # noqa: Y015
     _WhichOneofArgType__about: _TypeAlias = _typing.Literal["_about", b"_about"]  # noqa: Y015
@@ -363,6 +392,8 @@ class Entry(_message.Message):
     _WhichOneofArgType__channel: _TypeAlias = _typing.Literal["_channel", b"_channel"]  # noqa: Y015
     _WhichOneofReturnType__closed_by: _TypeAlias = _typing.Literal["closed_by"]  # noqa: Y015
     _WhichOneofArgType__closed_by: _TypeAlias = _typing.Literal["_closed_by", b"_closed_by"]  # noqa: Y015
+    _WhichOneofReturnType__code: _TypeAlias = _typing.Literal["code"]  # noqa: Y015
+    _WhichOneofArgType__code: _TypeAlias = _typing.Literal["_code", b"_code"]  # noqa: Y015
     _WhichOneofReturnType__condition: _TypeAlias = _typing.Literal["condition"]  # noqa: Y015
     _WhichOneofArgType__condition: _TypeAlias = _typing.Literal["_condition", b"_condition"]  # noqa: Y015
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
@@ -391,6 +422,8 @@ class Entry(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__channel) -> _WhichOneofReturnType__channel | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__closed_by) -> _WhichOneofReturnType__closed_by | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__code) -> _WhichOneofReturnType__code | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__condition) -> _WhichOneofReturnType__condition | None: ...
     @_typing.overload

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17helivox/v1/speech.proto\x12\nhelivox.v1\x1a\x1egoogle/protobuf/duration.proto\"R\n\x10RecognizeRequest\x12-\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1d.helivox.v1.RecognitionConfig\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\x95\x01\n\x11RecognizeResponse\x12\x34\n\x07results\x18\x01 \x03(\x0b\x32#.helivox.v1.SpeechRecognitionResult\x12\x0f\n\x07notices\x18\x02 \x03(\t\x12\x39\n\x08metadata\x18\x03 \x01(\x0b\x32\'.helivox.v1.RecognitionResponseMetadata\"\x85\x01\n\x19StreamingRecognizeRequest\x12\x42\n\x10streaming_config\x18\x01 \x01(\x0b\x32&.helivox.v1.StreamingRecognitionConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x42\x13\n\x11streaming_request\"\x9e\x01\n\x1aStreamingRecognizeResponse\x12\x34\n\x07results\x18\x01 \x03(\x0b\x32#.helivox.v1.SpeechRecognitionResult\x12\x0f\n\x07notices\x18\x02 \x03(\t\x12\x39\n\x08metadata\x18\x03 \x01(\x0b\x32\'.helivox.v1.RecognitionResponseMetadata\"r\n\x1aStreamingRecognitionConfig\x12-\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1d.helivox.v1.RecognitionConfig\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x17\n\x0finterim_results\x18\x03 \x01(\x08\"\xbd\x02\n\x11RecognitionConfig\x12\x44\n\x18\x65xplicit_decoding_config\x18\x01 \x01(\x0b\x32\".helivox.v1.ExplicitDecodingConfig\x12,\n\tcondition\x18\x02 \x01(\x0b\x32\x19.helivox.v1.DiveCondition\x12\x15\n\rlanguage_code\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12\x10\n\x08\x63hannels\x18\x05 \x03(\x05\x12\x12\n\nvocabulary\x18\x06 \x03(\t\x12\x31\n\x08\x66\x65\x61tures\x18\x07 \x01(\x0b\x32\x1f.helivox.v1.RecognitionFeatures\x12\x16\n\x0e\x63ondition_name\x18\x08 \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\t \x01(\t\x12\x0c\n\x04task\x18\n \x01(\t\"\xb2\x02\n\x16\x45xplicitDecodingConfig\x12\x42\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x30.helivox.v1.ExplicitDecodingConfig.AudioEncoding\x12\x19\n\x11sample_rate_hertz\x18\x02 \x01(\x05\x12\x1b\n\x13\x61udio_channel_count\x18\x03 \x01(\x05\"\x9b\x01\n\rAudioEncoding\x12\x1e\n\x1a\x41UDIO_ENCODING_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x41UDIO_ENCODING_LINEAR16\x10\x01\x12\x18\n\x14\x41UDIO_ENCODING_MULAW\x10\x02\x12\x17\n\x13\x41UDIO_ENCODING_ALAW\x10\x03\x12\x1a\n\x16\x41UDIO_ENCODING_FLOAT32\x10\x04\"\x81\x02\n\rDiveCondition\x12\x14\n\x07\x64\x65pth_m\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06o2_pct\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06n2_pct\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05shift\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x11\n\tfront_end\x18\x05 \x01(\t\x12\x12\n\x05speed\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12)\n\x08schedule\x18\x07 \x01(\x0b\x32\x17.helivox.v1.DasSchedule\x12\x14\n\x0c\x61ir_channels\x18\x08 \x03(\x05\x42\n\n\x08_depth_mB\t\n\x07_o2_pctB\t\n\x07_n2_pctB\x08\n\x06_shiftB\x08\n\x06_speed\"\xdf\x01\n\x0b\x44\x61sSchedule\x12\x12\n\x05shape\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0bshort_speed\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nlong_speed\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12(\n\x05start\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06voiced\x18\x06 \x01(\x08\x42\x08\n\x06_shapeB\x0e\n\x0c_short_speedB\r\n\x0b_long_speed\"7\n\x13RecognitionFeatures\x12 \n\x18\x65nable_word_time_offsets\x18\x01 \x01(\x08\"U\n\x1bRecognitionResponseMetadata\x12\x19\n\x11sample_rate_hertz\x18\x01 \x01(\x05\x12\x1b\n\x13\x61udio_channel_count\x18\x02 \x01(\x05\"\xdb\x02\n\x17SpeechRecognitionResult\x12>\n\x0c\x61lternatives\x18\x01 \x03(\x0b\x32(.helivox.v1.SpeechRecognitionAlternative\x12\x10\n\x08is_final\x18\x02 \x01(\x08\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\x05\x12\x36\n\x13result_start_offset\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x11result_end_offset\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rlanguage_code\x18\x06 \x01(\t\x12\r\n\x05shift\x18\x07 \x01(\x01\x12\r\n\x05model\x18\x08 \x01(\t\x12\x11\n\trejection\x18\t \x01(\t\x12\x16\n\x0e\x63ondition_name\x18\n \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\x0b \x01(\t\"k\n\x1cSpeechRecognitionAlternative\x12\x12\n\ntranscript\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12#\n\x05words\x18\x03 \x03(\x0b\x32\x14.helivox.v1.WordInfo\"\x8c\x01\n\x08WordInfo\x12/\n\x0cstart_offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\nend_offset\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04word\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x32\xcc\x01\n\rSpeechService\x12M\n\tRecognize\x12\x1c.helivox.v1.RecognizeRequest\x1a\x1d.helivox.v1.RecognizeResponse\"\x03\x90\x02\x01\x12l\n\x12StreamingRecognize\x12%.helivox.v1.StreamingRecognizeRequest\x1a&.helivox.v1.StreamingRecognizeResponse\"\x03\x90\x02\x01(\x01\x30\x01\x42\x16Z\x14helivox/v1;helivoxv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17helivox/v1/speech.proto\x12\nhelivox.v1\x1a\x1egoogle/protobuf/duration.proto\"R\n\x10RecognizeRequest\x12-\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1d.helivox.v1.RecognitionConfig\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xc1\x01\n\x11RecognizeResponse\x12\x34\n\x07results\x18\x01 \x03(\x0b\x32#.helivox.v1.SpeechRecognitionResult\x12\x0f\n\x07notices\x18\x02 \x03(\t\x12\x39\n\x08metadata\x18\x03 \x01(\x0b\x32\'.helivox.v1.RecognitionResponseMetadata\x12*\n\x0enotice_details\x18\x04 \x03(\x0b\x32\x12.helivox.v1.Notice\"\x85\x01\n\x19StreamingRecognizeRequest\x12\x42\n\x10streaming_config\x18\x01 \x01(\x0b\x32&.helivox.v1.StreamingRecognitionConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x42\x13\n\x11streaming_request\"\xca\x01\n\x1aStreamingRecognizeResponse\x12\x34\n\x07results\x18\x01 \x03(\x0b\x32#.helivox.v1.SpeechRecognitionResult\x12\x0f\n\x07notices\x18\x02 \x03(\t\x12\x39\n\x08metadata\x18\x03 \x01(\x0b\x32\'.helivox.v1.RecognitionResponseMetadata\x12*\n\x0enotice_details\x18\x04 \x03(\x0b\x32\x12.helivox.v1.Notice\"\xb0\x01\n\x06Notice\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12.\n\x06\x66ields\x18\x02 \x03(\x0b\x32\x1e.helivox.v1.Notice.FieldsEntry\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\x05\x12\x11\n\x04time\x18\x05 \x01(\x01H\x00\x88\x01\x01\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_time\"r\n\x1aStreamingRecognitionConfig\x12-\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1d.helivox.v1.RecognitionConfig\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x17\n\x0finterim_results\x18\x03 \x01(\x08\"\xbd\x02\n\x11RecognitionConfig\x12\x44\n\x18\x65xplicit_decoding_config\x18\x01 \x01(\x0b\x32\".helivox.v1.ExplicitDecodingConfig\x12,\n\tcondition\x18\x02 \x01(\x0b\x32\x19.helivox.v1.DiveCondition\x12\x15\n\rlanguage_code\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12\x10\n\x08\x63hannels\x18\x05 \x03(\x05\x12\x12\n\nvocabulary\x18\x06 \x03(\t\x12\x31\n\x08\x66\x65\x61tures\x18\x07 \x01(\x0b\x32\x1f.helivox.v1.RecognitionFeatures\x12\x16\n\x0e\x63ondition_name\x18\x08 \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\t \x01(\t\x12\x0c\n\x04task\x18\n \x01(\t\"\xb2\x02\n\x16\x45xplicitDecodingConfig\x12\x42\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x30.helivox.v1.ExplicitDecodingConfig.AudioEncoding\x12\x19\n\x11sample_rate_hertz\x18\x02 \x01(\x05\x12\x1b\n\x13\x61udio_channel_count\x18\x03 \x01(\x05\"\x9b\x01\n\rAudioEncoding\x12\x1e\n\x1a\x41UDIO_ENCODING_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x41UDIO_ENCODING_LINEAR16\x10\x01\x12\x18\n\x14\x41UDIO_ENCODING_MULAW\x10\x02\x12\x17\n\x13\x41UDIO_ENCODING_ALAW\x10\x03\x12\x1a\n\x16\x41UDIO_ENCODING_FLOAT32\x10\x04\"\x81\x02\n\rDiveCondition\x12\x14\n\x07\x64\x65pth_m\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06o2_pct\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06n2_pct\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05shift\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x11\n\tfront_end\x18\x05 \x01(\t\x12\x12\n\x05speed\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12)\n\x08schedule\x18\x07 \x01(\x0b\x32\x17.helivox.v1.DasSchedule\x12\x14\n\x0c\x61ir_channels\x18\x08 \x03(\x05\x42\n\n\x08_depth_mB\t\n\x07_o2_pctB\t\n\x07_n2_pctB\x08\n\x06_shiftB\x08\n\x06_speed\"\xdf\x01\n\x0b\x44\x61sSchedule\x12\x12\n\x05shape\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0bshort_speed\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nlong_speed\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12(\n\x05start\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06voiced\x18\x06 \x01(\x08\x42\x08\n\x06_shapeB\x0e\n\x0c_short_speedB\r\n\x0b_long_speed\"7\n\x13RecognitionFeatures\x12 \n\x18\x65nable_word_time_offsets\x18\x01 \x01(\x08\"U\n\x1bRecognitionResponseMetadata\x12\x19\n\x11sample_rate_hertz\x18\x01 \x01(\x05\x12\x1b\n\x13\x61udio_channel_count\x18\x02 \x01(\x05\"\xdb\x02\n\x17SpeechRecognitionResult\x12>\n\x0c\x61lternatives\x18\x01 \x03(\x0b\x32(.helivox.v1.SpeechRecognitionAlternative\x12\x10\n\x08is_final\x18\x02 \x01(\x08\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\x05\x12\x36\n\x13result_start_offset\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x11result_end_offset\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rlanguage_code\x18\x06 \x01(\t\x12\r\n\x05shift\x18\x07 \x01(\x01\x12\r\n\x05model\x18\x08 \x01(\t\x12\x11\n\trejection\x18\t \x01(\t\x12\x16\n\x0e\x63ondition_name\x18\n \x01(\t\x12\x0f\n\x07\x61\x64\x61pter\x18\x0b \x01(\t\"k\n\x1cSpeechRecognitionAlternative\x12\x12\n\ntranscript\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12#\n\x05words\x18\x03 \x03(\x0b\x32\x14.helivox.v1.WordInfo\"\x8c\x01\n\x08WordInfo\x12/\n\x0cstart_offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\nend_offset\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04word\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x32\xcc\x01\n\rSpeechService\x12M\n\tRecognize\x12\x1c.helivox.v1.RecognizeRequest\x1a\x1d.helivox.v1.RecognizeResponse\"\x03\x90\x02\x01\x12l\n\x12StreamingRecognize\x12%.helivox.v1.StreamingRecognizeRequest\x1a&.helivox.v1.StreamingRecognizeResponse\"\x03\x90\x02\x01(\x01\x30\x01\x42\x16Z\x14helivox/v1;helivoxv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,6 +33,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'helivox.v1.speech_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\024helivox/v1;helivoxv1'
+  _globals['_NOTICE_FIELDSENTRY']._loaded_options = None
+  _globals['_NOTICE_FIELDSENTRY']._serialized_options = b'8\001'
   _globals['_SPEECHSERVICE'].methods_by_name['Recognize']._loaded_options = None
   _globals['_SPEECHSERVICE'].methods_by_name['Recognize']._serialized_options = b'\220\002\001'
   _globals['_SPEECHSERVICE'].methods_by_name['StreamingRecognize']._loaded_options = None
@@ -40,33 +42,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECOGNIZEREQUEST']._serialized_start=71
   _globals['_RECOGNIZEREQUEST']._serialized_end=153
   _globals['_RECOGNIZERESPONSE']._serialized_start=156
-  _globals['_RECOGNIZERESPONSE']._serialized_end=305
-  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_start=308
-  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_end=441
-  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_start=444
-  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_end=602
-  _globals['_STREAMINGRECOGNITIONCONFIG']._serialized_start=604
-  _globals['_STREAMINGRECOGNITIONCONFIG']._serialized_end=718
-  _globals['_RECOGNITIONCONFIG']._serialized_start=721
-  _globals['_RECOGNITIONCONFIG']._serialized_end=1038
-  _globals['_EXPLICITDECODINGCONFIG']._serialized_start=1041
-  _globals['_EXPLICITDECODINGCONFIG']._serialized_end=1347
-  _globals['_EXPLICITDECODINGCONFIG_AUDIOENCODING']._serialized_start=1192
-  _globals['_EXPLICITDECODINGCONFIG_AUDIOENCODING']._serialized_end=1347
-  _globals['_DIVECONDITION']._serialized_start=1350
-  _globals['_DIVECONDITION']._serialized_end=1607
-  _globals['_DASSCHEDULE']._serialized_start=1610
-  _globals['_DASSCHEDULE']._serialized_end=1833
-  _globals['_RECOGNITIONFEATURES']._serialized_start=1835
-  _globals['_RECOGNITIONFEATURES']._serialized_end=1890
-  _globals['_RECOGNITIONRESPONSEMETADATA']._serialized_start=1892
-  _globals['_RECOGNITIONRESPONSEMETADATA']._serialized_end=1977
-  _globals['_SPEECHRECOGNITIONRESULT']._serialized_start=1980
-  _globals['_SPEECHRECOGNITIONRESULT']._serialized_end=2327
-  _globals['_SPEECHRECOGNITIONALTERNATIVE']._serialized_start=2329
-  _globals['_SPEECHRECOGNITIONALTERNATIVE']._serialized_end=2436
-  _globals['_WORDINFO']._serialized_start=2439
-  _globals['_WORDINFO']._serialized_end=2579
-  _globals['_SPEECHSERVICE']._serialized_start=2582
-  _globals['_SPEECHSERVICE']._serialized_end=2786
+  _globals['_RECOGNIZERESPONSE']._serialized_end=349
+  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_start=352
+  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_end=485
+  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_start=488
+  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_end=690
+  _globals['_NOTICE']._serialized_start=693
+  _globals['_NOTICE']._serialized_end=869
+  _globals['_NOTICE_FIELDSENTRY']._serialized_start=815
+  _globals['_NOTICE_FIELDSENTRY']._serialized_end=860
+  _globals['_STREAMINGRECOGNITIONCONFIG']._serialized_start=871
+  _globals['_STREAMINGRECOGNITIONCONFIG']._serialized_end=985
+  _globals['_RECOGNITIONCONFIG']._serialized_start=988
+  _globals['_RECOGNITIONCONFIG']._serialized_end=1305
+  _globals['_EXPLICITDECODINGCONFIG']._serialized_start=1308
+  _globals['_EXPLICITDECODINGCONFIG']._serialized_end=1614
+  _globals['_EXPLICITDECODINGCONFIG_AUDIOENCODING']._serialized_start=1459
+  _globals['_EXPLICITDECODINGCONFIG_AUDIOENCODING']._serialized_end=1614
+  _globals['_DIVECONDITION']._serialized_start=1617
+  _globals['_DIVECONDITION']._serialized_end=1874
+  _globals['_DASSCHEDULE']._serialized_start=1877
+  _globals['_DASSCHEDULE']._serialized_end=2100
+  _globals['_RECOGNITIONFEATURES']._serialized_start=2102
+  _globals['_RECOGNITIONFEATURES']._serialized_end=2157
+  _globals['_RECOGNITIONRESPONSEMETADATA']._serialized_start=2159
+  _globals['_RECOGNITIONRESPONSEMETADATA']._serialized_end=2244
+  _globals['_SPEECHRECOGNITIONRESULT']._serialized_start=2247
+  _globals['_SPEECHRECOGNITIONRESULT']._serialized_end=2594
+  _globals['_SPEECHRECOGNITIONALTERNATIVE']._serialized_start=2596
+  _globals['_SPEECHRECOGNITIONALTERNATIVE']._serialized_end=2703
+  _globals['_WORDINFO']._serialized_start=2706
+  _globals['_WORDINFO']._serialized_end=2846
+  _globals['_SPEECHSERVICE']._serialized_start=2849
+  _globals['_SPEECHSERVICE']._serialized_end=3053
 # @@protoc_insertion_point(module_scope)

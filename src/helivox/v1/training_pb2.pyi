@@ -176,21 +176,27 @@ class UploadCorpusResponse(_message.Message):
 
     CORPUS_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    BAD_LINES_FIELD_NUMBER: _builtins.int
     corpus: _builtins.str
     """Empty if there are problems."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Why rows cannot be used, each with its line."""
 
+    @_builtins.property
+    def bad_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The lines of those rows."""
+
     def __init__(
         self,
         *,
         corpus: _builtins.str = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        bad_lines: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus", b"corpus", "problems", b"problems"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "corpus", b"corpus", "problems", b"problems"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

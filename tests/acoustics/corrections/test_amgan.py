@@ -18,8 +18,8 @@ from helivox.acoustics.corrections.amgan.weights import read_generator
 from helivox.acoustics.corrections.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.transfer import power
-from helivox.audio.samples import SPEECH_RATE, resample
-from helivox.recognition.whisper.features import levelled, log_mel
+from helivox.audio.samples import SPEECH_RATE, levelled, resample
+from helivox.recognition.whisper.features import log_mel
 from helivox_trainer.models import amgan
 from helivox_trainer.recipes.amgan import pairs
 from helivox_trainer.recipes.amgan.warping import warping_path
@@ -40,8 +40,8 @@ def saved(kind, folder):
 @pytest.mark.parametrize(
     ("kind", "show"),
     [
-        (amgan.CausalGenerator, pairs.shown_to_causal_form),
-        (amgan.PaperGenerator, pairs.shown_to_paper_form),
+        (amgan.CausalGenerator, pairs.causal_input),
+        (amgan.PaperGenerator, pairs.paper_input),
     ],
 )
 def test_what_is_served_is_what_was_trained(kind, show, tmp_path):

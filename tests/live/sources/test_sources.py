@@ -176,8 +176,8 @@ def test_a_sound_card_gives_its_channels_apart(tmp_path):
         f'infile "{tmp_path}/in.raw" }}'
     )
     script = (  # in a process of its own, since ALSA reads its settings once
-        "import sys; from helivox.feeds import feed, sources\n"
-        "for block in feed.Feed().once(sources.parse_source('alsa:panel?channels=4')):\n"
+        "import sys; from helivox.live.sources import feed, kinds\n"
+        "for block in feed.Feed().once(kinds.parse_source('alsa:panel?channels=4')):\n"
         "    sys.stdout.buffer.write(block.samples.T.tobytes())"
     )
     command, env = [sys.executable, "-c", script], {"ALSA_CONFIG_PATH": config}

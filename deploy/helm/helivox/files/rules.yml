@@ -121,6 +121,13 @@ groups:
           summary: The replicas keep loading adapters.
           action: Use fewer conditions at once or, on a GPU, raise HELIVOX_ADAPTER_SLOTS.
 
+      - alert: HelivoxThreadFailing
+        expr: helivox_thread_failures > min_over_time(helivox_thread_failures[10m])
+        labels: {severity: warning}
+        annotations:
+          summary: Background work has failed in a service.
+          action: Search that service's log for "Background work has failed", and report the error.
+
       - alert: HelivoxJobFailed
         expr: helivox_trainer_jobs{state="failed"} > min_over_time(helivox_trainer_jobs[1h])
         labels: {severity: info}

@@ -1,6 +1,7 @@
 """Raising and clearing the alarms about Helivox's own health."""
 
 from helivox.live.entries import Kind
+from helivox.messages import Message
 from helivox_frontend import metrics
 from helivox_frontend.records.records import Records
 
@@ -17,7 +18,7 @@ class Alarms:
     def of(self, channel: str | None) -> tuple[str, ...]:
         return tuple(topic for own, topic, _ in self._standing if own == channel)
 
-    def update(self, faults: dict[tuple[str | None, str], str], just_started: bool) -> None:
+    def update(self, faults: dict[tuple[str | None, str], Message], just_started: bool) -> None:
         """`faults` has a message for each channel and topic that is wrong now.
 
         An alarm from before the start stands for a while, since its fault needs time to show again.

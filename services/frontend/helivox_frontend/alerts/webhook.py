@@ -1,13 +1,13 @@
 """Posting alerts and alarms, in order and at least once, however long the receiver is down."""
 
-import threading
 from urllib.parse import unquote
 
 import urllib3
 
 from helivox.audio.samples import Seconds
 from helivox.live.entries import WARNINGS, Entry, Kind
-from helivox.live.rendering import json_line
+from helivox.live.log_formats import json_line
+from helivox.runtime.threads import Threads
 from helivox_frontend.records.logbook import Logbook
 
 _POSTED = (*WARNINGS, Kind.CLEARED, Kind.ACKNOWLEDGED)
@@ -26,23 +26,25 @@ class Webhook:
         self._logbook, self._url = logbook, parts._replace(auth=None).url
         self._headers = {"Content-Type": "application/json"}
         self._headers |= urllib3.make_headers(basic_auth=parts.auth and unquote(parts.auth))
-        self._closed = threading.Event()
+        self._threads = Threads()
         self.failure: str | None = None
         logbook.keep("posted", cursor := logbook.kept("posted", int, logbook.last_id))
-        threading.Thread(target=self._run, args=[cursor], name="webhook", daemon=True).start()
+        self._cursor: int = cursor
+        self._threads.start("webhook", self._run, restart=True)
 
     def close(self) -> None:
-        self._closed.set()
+        self._threads.stop(timeout=0)  # what is not yet posted is posted after the next start
 
-    def _run(self, cursor: int) -> None:
-        for entries in self._logbook.follow(cursor, every=1):
+    def _run(self) -> None:
+        for entries in self._logbook.follow(self._cursor, every=1):
             for entry in entries:
                 if entry.kind in _POSTED:
                     while not self._post(entry):
-                        if self._closed.wait(_RETRY):
+                        if self._threads.stopping.wait(_RETRY):
                             return
-                if entry.kind in _POSTED or entry.id - cursor >= _MOST_BEHIND:
-                    self._logbook.keep("posted", cursor := entry.id)
+                if entry.kind in _POSTED or entry.id - self._cursor >= _MOST_BEHIND:
+                    self._cursor = entry.id
+                    self._logbook.keep("posted", entry.id)
 
     def _post(self, entry: Entry) -> bool:
         try:

@@ -10,6 +10,7 @@ import threading
 import time
 import uuid
 from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from copy import replace
 
@@ -17,18 +18,19 @@ from helivox.audio.samples import Samples, Seconds
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, HelivoxError, Unavailable
 from helivox.live.entries import LATE, Entry, Kind
-from helivox.pipeline.decoder import Asker, shift_of, spoken
+from helivox.messages import Code, Message
+from helivox.pipeline.decoder import Decoded, Decoder, spoken
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.interims import Interims
 from helivox.pipeline.routing import Router
-from helivox.pipeline.segmentation import Utterance
 from helivox.recognition.types import Hypothesis, Priority, Recogniser, Request
 from helivox.registry import Registry
 from helivox.runtime import logs
-from helivox.transcript import Segment
+from helivox.runtime.threads import Threads, surviving
 from helivox_frontend import metrics
-from helivox_frontend.alerts.phrases import Alerts
-from helivox_frontend.alerts.second_pass import SecondLooks, is_worth_it
+from helivox_frontend.alerts.phrase_alerts import Alerts
+from helivox_frontend.alerts.second_pass import SecondPass, is_doubtful
 from helivox_frontend.captions.backlog import Backlog, Job, PendingSpeech
-from helivox_frontend.channels.buffers import surviving
 from helivox_frontend.records.gaps import NOT_CAPTIONED
 from helivox_frontend.records.records import Records
 
@@ -47,9 +49,9 @@ class CaptionScheduler:
         self, records: Records, alerts: Alerts, recogniser: Recogniser, registry: Registry
     ) -> None:
         self._logbook, self._archive, self._alerts = records.logbook, records.archive, alerts
-        self.recogniser, self.registry = recogniser, registry
-        self._askers: dict[str, Asker] = defaultdict(lambda: Asker(self._submit, lambda: _DEADLINE))
-        self._looks = SecondLooks(alerts, self._logbook.clock)
+        self._recogniser, self._registry = recogniser, registry
+        self._decoders = defaultdict[str, Decoder](lambda: Decoder(self._submit, lambda: _DEADLINE))
+        self._second_pass, self._threads = SecondPass(alerts, self._logbook.clock), Threads()
         self._changed = threading.Condition()
         self._lanes: dict[str, deque[Job]] = {}
         self._waiting: dict[str, OrderedDict[str, Seconds]] = defaultdict(OrderedDict)
@@ -60,7 +62,7 @@ class CaptionScheduler:
             self._waiting[job.speech.channel][job.key] = job.end
         self._backlog = Backlog(jobs)
         for _ in range(_LATE_AT_ONCE):
-            threading.Thread(target=self._fill_in, name="late", daemon=True).start()
+            self._threads.start("late captions", self._fill_in, restart=True)
 
     def add(self, speech: PendingSpeech, samples: Samples, rate: int) -> None:
         job = Job(speech.end, f"speech:{uuid.uuid4().hex}", speech, (samples, rate))
@@ -69,16 +71,19 @@ class CaptionScheduler:
         with self._changed:
             self._waiting[speech.channel][job.key] = job.end
             if speech.channel not in self._lanes:
-                work = threading.Thread(target=self._keep_up, args=[speech.channel], daemon=True)
-                work.start()
+                self._threads.start("captions", lambda: self._keep_up(speech.channel), restart=True)
             self._lanes.setdefault(speech.channel, deque()).append(job)
+
+    def interims(self, channel: str, condition: Callable[[], Condition]) -> Interims:
+        languages = self._decoders[channel].languages
+        return Interims(self._recogniser, lambda: self._router(condition()), languages)
 
     def has_time_for_guesses(self, channel: str) -> bool:
         with self._changed:
             return not (self._backlog or channel in self._lanes or any(self._lanes.values()))
 
-    def show(self, speech: PendingSpeech, segment: Segment) -> None:
-        interim = self._entry(Kind.INTERIM, speech, segment)
+    def show(self, speech: PendingSpeech, guess: Decoded) -> None:
+        interim = self._entry(Kind.INTERIM, speech, guess)
         self._logbook.show(interim)
         if phrases := self._alerts.find(interim):
             self._alerts.raise_for(interim, phrases)
@@ -91,17 +96,18 @@ class CaptionScheduler:
         with self._changed:
             return {name: next(iter(ends.values())) for name, ends in self._waiting.items() if ends}
 
-    def router(self, condition: Condition, model: str | None) -> Router:
-        """A saved condition that is gone, unfit or out of reach must not stop the captions."""
-        try:
-            return Router(condition, self.registry, model)
-        except BadInput, Unavailable:
-            return Router(replace(condition, name=None), None, model)
-
     def close(self, patience: Seconds) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._lanes, patience)
         self._backlog.close()
+        self._threads.stop(timeout=0)  # what waits for the pool is stored, and is taken up again
+
+    def _router(self, condition: Condition) -> Router:
+        """A saved condition that is gone, unfit or out of reach must not stop the captions."""
+        try:
+            return Router(condition, self._registry, self._recogniser.model)
+        except BadInput, Unavailable:
+            return Router(replace(condition, name=None), None, self._recogniser.model)
 
     def _keep_up(self, channel: str) -> None:
         while True:
@@ -120,12 +126,12 @@ class CaptionScheduler:
         while job := self._backlog.take():
             if not self._attempt(job, Priority.LATE):
                 self._backlog.put(job)
-                time.sleep(_RETRY)
+                self._threads.stopping.wait(_RETRY)
 
     def _attempt(self, job: Job, priority: Priority) -> bool:
         """Whether it is done with."""
         logs.begin_request(job.key.removeprefix("speech:"))
-        with surviving("Captioning"):
+        with surviving("captions"):
             try:
                 self._caption(job, priority)
                 return True
@@ -136,7 +142,9 @@ class CaptionScheduler:
                     log.warning("An utterance failed: %s", error)
                     job.failures += 1
                 if job.failures >= _FAILURES:
-                    self._finish(job, self._missed(job.speech, str(error)), priority)
+                    self._finish(
+                        job, self._missed(job.speech, Code.CAPTION_FAILED(cause=error)), priority
+                    )
                     return True
         return False
 
@@ -146,25 +154,25 @@ class CaptionScheduler:
         if not job.audio and self._logbook.clock.now() - end < _ARCHIVED:
             raise Unavailable("its audio is not yet in the archive")
         if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
-            self._finish(job, self._missed(speech, "its audio was not kept"), priority)
+            self._finish(job, self._missed(speech, Code.AUDIO_NOT_KEPT()), priority)
             return
         if job.failures:  # perhaps of its adapter
             router = Router(replace(speech.condition, name=None), None, None)
         else:
-            router = self.router(speech.condition, self.recogniser.model)
-        asker = self._askers[speech.channel]
+            router = self._router(speech.condition)
+        decoder = self._decoders[speech.channel]
         utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
-        if not (segment := asker.settle(asker.ask(logs.stream_id(), utterance, router, priority))):
+        decoded = decoder.finish(decoder.start(logs.stream_id(), utterance, router, priority))
+        if not decoded.is_speech:
             self._finish(job, None, priority)
             return
-        metrics.count(segment)
-        entry = self._entry(
-            Kind.NOT_UNDERSTOOD if segment.rejection else Kind.CAPTION, speech, segment
-        )
-        is_doubtful = is_worth_it(segment, asker, router.condition.language_code())
-        if not self._finish(job, entry, priority) and is_doubtful:
+        metrics.count(segment := decoded.segment)
+        kind = Kind.NOT_UNDERSTOOD if segment.rejection else Kind.CAPTION
+        entry = self._entry(kind, speech, decoded)
+        has_alert = self._finish(job, entry, priority)
+        if not has_alert and is_doubtful(segment, decoder, router.condition.language_code()):
             entry = replace(entry, late=priority == Priority.LATE)
-            self._looks.take(entry, asker, utterance, segment, router)
+            self._second_pass.start(entry, decoder, decoded, router)
 
     def _finish(self, job: Job, entry: Entry | None, priority: Priority) -> bool:
         """Whether it holds an alert phrase."""
@@ -183,7 +191,9 @@ class CaptionScheduler:
             log.info("An utterance is logged.", extra=facts)
         return bool(phrases)
 
-    def _entry(self, kind: Kind, speech: PendingSpeech, segment: Segment) -> Entry:
+    def _entry(self, kind: Kind, speech: PendingSpeech, decoded: Decoded) -> Entry:
+        segment, shift = decoded.segment, decoded.plan.shift
+
         def within(time: Seconds) -> Seconds:
             return round(time - segment.start, 3)
 
@@ -195,8 +205,8 @@ class CaptionScheduler:
             channel=speech.channel,
             topic=segment.rejection,
             depth_m=speech.condition.depth_m,
-            shift=round(segment.shift, 3),
-            density=round(shift_of(segment, speech.shift, speech.rival).density, 2),
+            shift=round(shift.factor, 3),
+            density=round(shift.density, 2),
             confidence=round(segment.confidence, 3),
             language=segment.language,
             model=segment.model,
@@ -207,11 +217,11 @@ class CaptionScheduler:
             ),
         )
 
-    def _missed(self, speech: PendingSpeech, cause: str) -> Entry:
+    def _missed(self, speech: PendingSpeech, reason: Message) -> Entry:
         start, end = spoken(speech.span)
         return self._logbook.entry(
             Kind.GAP,
-            f"speech has no caption, since {cause}",
+            reason,
             speech.origin + start,
             duration=round(end - start, 3),
             channel=speech.channel,
@@ -219,4 +229,4 @@ class CaptionScheduler:
         )
 
     def _submit(self, request: Request) -> Future[Hypothesis]:
-        return self.recogniser.submit(request, time.monotonic() + _DEADLINE)
+        return self._recogniser.submit(request, time.monotonic() + _DEADLINE)

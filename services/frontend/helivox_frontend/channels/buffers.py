@@ -1,29 +1,17 @@
-"""The two kinds of thread that keep a channel going. Neither dies of an error."""
+"""The two ways in which audio passes between threads: straight on, or through a buffer."""
 
-import logging
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from copy import replace
 
 import numpy as np
 
 from helivox.audio.samples import Seconds
 from helivox.live.sources.timeline import Block
+from helivox.runtime.threads import Threads, surviving
 
 _MOST_BLOCKS = 6_000  # two minutes or more
 _SEAM: Seconds = 0.005
-
-log = logging.getLogger(__name__)
-
-
-@contextmanager
-def surviving(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        log.exception("%s failed, and carries on.", name)
 
 
 class SourceReader[T]:
@@ -31,19 +19,19 @@ class SourceReader[T]:
 
     def __init__(self, name: str, items: Callable[[], Iterable[T | None]]) -> None:
         self.takers: list[Callable[[T], None]] = []
-        self._name, self._items, self._stopped = name, items, threading.Event()
+        self._name, self._items, self._threads = name, items, Threads()
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=self._name, daemon=True).start()
+        self._threads.start(self._name, lambda: self.hand_on(self._items()), restart=True)
 
     def stop(self) -> None:
         self.takers = []
-        self._stopped.set()
+        self._threads.stop(timeout=0)  # a source may take seconds to notice
 
     def hand_on(self, items: Iterable[T | None]) -> bool:
         """Whether they came to their end."""
         for item in items:
-            if self._stopped.is_set():
+            if self._threads.stopping.is_set():
                 return False
             if item is not None:
                 for take in self.takers:
@@ -51,25 +39,17 @@ class SourceReader[T]:
                         take(item)
         return True
 
-    def _run(self) -> None:
-        while not self._stopped.is_set():
-            with surviving(self._name):
-                self.hand_on(self._items())
-                return
-            self._stopped.wait(1)
-
 
 class BlockBuffer:
     """Lets slow work take a channel's audio at its own pace, so that it stalls no source."""
 
     def __init__(self, name: str, every: Seconds, work: Callable[[list[Block]], None]) -> None:
         """`work` gets the audio joined, with a block for each unbroken run. There may be none."""
-        self._name, self._every, self._work = name, every, work
+        self._name, self._work = name, work
         self._blocks: deque[Block] = deque()
         self._end = 0.0
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self._thread.start()
+        self._threads = Threads()
+        self._threads.every(every, name, self._drain)
 
     def put(self, block: Block) -> bool:
         """Whether there was room."""
@@ -82,19 +62,17 @@ class BlockBuffer:
 
     def close(self) -> None:
         """What has been put is still worked on."""
-        self._closed.set()
-        self._thread.join()
+        self._threads.stop()
+        with surviving(self._name):
+            self._drain()
 
-    def _run(self) -> None:
-        is_last = False
-        while not is_last:
-            is_last, runs = self._closed.wait(self._every), list[list[Block]]()
-            for _ in range(len(self._blocks)):
-                if not (block := self._blocks.popleft()).follows or not runs:
-                    runs.append([])
-                runs[-1].append(block)
-            with surviving(self._name):
-                self._work(list(map(_joined, runs)))
+    def _drain(self) -> None:
+        runs: list[list[Block]] = []
+        for _ in range(len(self._blocks)):
+            if not (block := self._blocks.popleft()).follows or not runs:
+                runs.append([])
+            runs[-1].append(block)
+        self._work(list(map(_joined, runs)))
 
 
 def _joined(run: list[Block]) -> Block:

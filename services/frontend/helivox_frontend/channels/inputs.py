@@ -27,7 +27,7 @@ class _Input:
 
     def __post_init__(self) -> None:
         self.reader: SourceReader[Block] = SourceReader(
-            str(self.source), lambda: self.feed.follow(self.source)
+            "source", lambda: self.feed.follow(self.source)
         )
 
 
@@ -36,32 +36,34 @@ class Inputs:
         self._inputs: dict[str, _Input] = {}
         self._links: dict[Link, SourceReader[str]] = {}
 
-    def connect(self, all_lines: list[ChannelRunner]) -> None:
+    def connect(self, runners: list[ChannelRunner]) -> None:
         """Open what is new, close what is no longer wanted, and leave the rest running."""
         old, inputs = set(self._inputs.values()), dict[str, _Input]()
-        for line in all_lines:
-            source = _source(line.channel)
+        for runner in runners:
+            source = _source(runner.channel)
             same = (one for one in (*old, *inputs.values()) if one.source == source)
-            inputs[line.channel.name] = next(same, None) or _Input(source)
+            inputs[runner.channel.name] = next(same, None) or _Input(source)
         for one in old - set(inputs.values()):
             one.reader.stop()
         for one in set(inputs.values()):
             one.reader.takers = [
-                line.push for line in all_lines if inputs[line.channel.name] is one
+                runner.push for runner in runners if inputs[runner.channel.name] is one
             ]
             if one not in old and not isinstance(one.source, Sent):
                 one.reader.start()
         self._inputs = inputs
 
-        readers = [(Link.parse(url), line) for line in all_lines if (url := line.channel.telemetry)]
+        readers = [
+            (Link.parse(url), runner) for runner in runners if (url := runner.channel.telemetry)
+        ]
         links = {
-            link: self._links.get(link) or SourceReader(str(link), partial(lines, link))
+            link: self._links.get(link) or SourceReader("telemetry", partial(lines, link))
             for link, _ in readers
         }
         for link in self._links.keys() - links.keys():
             self._links[link].stop()
         for link, reader in links.items():
-            reader.takers = [line.read for own, line in readers if own == link]
+            reader.takers = [runner.read for own, runner in readers if own == link]
             if link not in self._links:
                 reader.start()
         self._links = links

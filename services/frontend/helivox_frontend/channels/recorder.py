@@ -23,7 +23,7 @@ class Recorder:
         self._channel, self._has_room, self._gaps = channel, has_room, gaps
         self._writer: ArchiveWriter | None = None
         self.failure: str | None = None
-        self._buffer = BlockBuffer(f"Recording {channel}", _SYNC_EVERY, self._record)
+        self._buffer = BlockBuffer("recording", _SYNC_EVERY, self._record)
 
     def push(self, block: Block) -> None:
         if not self._buffer.put(block):

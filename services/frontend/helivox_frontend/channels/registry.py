@@ -13,6 +13,7 @@ from helivox.live.channel import Channel
 from helivox.live.entries import Kind
 from helivox.live.sources.rtp import Rtp
 from helivox.live.sources.sdp import Session
+from helivox.messages import Code
 from helivox.registry import Registry
 from helivox_frontend.records.logbook import Logbook
 
@@ -32,7 +33,9 @@ class ChannelRegistry:
     ) -> None:
         self._logbook, self._registry, self._changed = logbook, registry, changed
         self.channels: Channels = logbook.kept("channels", Channels, {})
-        self.declared: Channels = logbook.kept("declared", Channels, {})
+        declared: Channels = logbook.kept("declared", Channels, {})
+        self.declared = {name: one for name, one in declared.items() if name in self.channels}
+        self.file_is_missing = False
         self._lock = threading.Lock()
 
     def get(self, name: str) -> Channel:
@@ -58,7 +61,7 @@ class ChannelRegistry:
     def add(self, channel: Channel, who: str) -> None:
         with self._lock:
             if channel.name in self.channels:
-                raise BadInput(f"there is already a channel {channel.name!r}")
+                raise BadInput(Code.CHANNEL_EXISTS(name=channel.name), "name")
             self._store(self.channels | {channel.name: channel}, who)
             self._changed(self.channels, {})
 
@@ -69,9 +72,11 @@ class ChannelRegistry:
 
     def remove(self, name: str, who: str) -> None:
         with self._lock:
-            if self.get(name).name in self.declared:
-                raise BadInput(f"{name!r} is in {_FILE}; remove it there, and restart")
+            if self.get(name).name in self.declared and not self.file_is_missing:
+                raise BadInput(Code.CHANNEL_DECLARED(name=name))
             self._store({key: one for key, one in self.channels.items() if key != name}, who)
+            self.declared.pop(name, None)
+            self._logbook.keep("declared", self.declared)
             self._changed(self.channels, {})
 
     def _store(self, channels: Channels, who: str, check_conditions: bool = True) -> None:

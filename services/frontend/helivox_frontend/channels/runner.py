@@ -9,8 +9,10 @@ from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 from helivox.live.channel import Channel, ChannelStatus
 from helivox.live.sources.timeline import STALL, Block
+from helivox.messages import Code, Message
+from helivox.registry import Registry
 from helivox_frontend.captions.scheduler import CaptionScheduler
-from helivox_frontend.captions.segmentation import Hearing
+from helivox_frontend.channels.analysis import ChannelAnalysis
 from helivox_frontend.channels.buffers import BlockBuffer
 from helivox_frontend.channels.meter import Meter
 from helivox_frontend.channels.recorder import Recorder
@@ -20,7 +22,7 @@ from helivox_frontend.records.records import Records
 
 DEAD: Seconds = 5.0
 STALE: Seconds = 30.0
-_HEAR_EVERY: Seconds = 0.096  # three steps of the detector
+_ANALYSE_EVERY: Seconds = 0.096  # three steps of the detector
 
 
 class ChannelRunner:
@@ -29,6 +31,7 @@ class ChannelRunner:
         channel: Channel,
         records: Records,
         captions: CaptionScheduler,
+        registry: Registry,
         has_room: Callable[[], bool],
         resumes: bool,
     ) -> None:
@@ -47,8 +50,10 @@ class ChannelRunner:
         self.voice.send_to(channel.rtp_out, channel.interface)
         self.gaps, self._meter = Gaps(records.logbook, channel.name), Meter(self._heard_at)
         self._recorder = Recorder(records, channel.name, has_room, self.gaps)
-        self._hearing = Hearing(lambda: self._current, self.voice, captions, records.logbook)
-        self._buffer = BlockBuffer(f"Hearing {channel.name}", _HEAR_EVERY, self._hear)
+        self.analysis = ChannelAnalysis(
+            lambda: self._current, self.voice, captions, records.logbook, registry
+        )
+        self._buffer = BlockBuffer("analysis", _ANALYSE_EVERY, self._analyse)
 
     def configure(self, channel: Channel, by_hand: set[str]) -> None:
         """What is set `by_hand` stands until telemetry speaks again."""
@@ -56,7 +61,7 @@ class ChannelRunner:
         if (channel.rtp_out, channel.interface) != (old.rtp_out, old.interface):
             self.voice.send_to(channel.rtp_out, channel.interface)
         if channel.captions and not old.captions:
-            self._hearing.private_until = self._clock.now()
+            self.analysis.private_until = self._clock.now()
         with self._lock:
             if (channel.telemetry, channel.layout()) != (old.telemetry, old.layout()):
                 self._measured, self._measured_at = {}, self._clock.now()
@@ -110,25 +115,25 @@ class ChannelRunner:
             skipped_lines=self._skipped_lines,
         )
 
-    def faults(self, now: Seconds, source_problem: str | None) -> Iterator[tuple[str, str]]:
+    def faults(self, now: Seconds, source_problem: str | None) -> Iterator[tuple[str, Message]]:
         """Each alarm that should stand, with its message."""
         channel = self.channel
         if now - self._heard_at > DEAD:
             cause = source_problem or self._problem
-            yield "dead", "no audio is coming" + f": {cause}" * bool(cause)
+            yield "dead", (Code.SOURCE_FAILED if cause else Code.DEAD)(cause=cause)
         elif now - self._meter.last_sound > (channel.silence_alarm_s or math.inf):
-            yield "dead", f"the audio has been flat for {channel.silence_alarm_s:g} s"
+            yield "dead", Code.FLAT(seconds=channel.silence_alarm_s)
         if self._meter.is_clipping(now):
-            yield "clipping", "the audio is clipping; turn the input down"
+            yield "clipping", Code.CLIPPING()
         if channel.telemetry and now - self._measured_at > STALE:
-            yield "stale-depth", f"no depth has come from {channel.telemetry} for {STALE:g} s"
+            yield "stale-depth", Code.STALE_DEPTH(link=channel.telemetry, seconds=STALE)
         if channel.recording and self._recorder.failure:
-            yield "not-recording", f"the audio is not being recorded: {self._recorder.failure}"
+            yield "not-recording", Code.NOT_RECORDING(cause=self._recorder.failure)
 
     def close(self) -> None:
         self.voice.close()
         self._buffer.close()
-        self._hearing.finish()
+        self.analysis.finish()
         self._recorder.close()
         if self._end is not None and self._clock.now() - self._heard_at > DEAD:
             self._lose(self._end, self._clock.now())
@@ -137,10 +142,10 @@ class ChannelRunner:
     def _telemetry_problem(self) -> str | None:
         return self._misread and f"a line of telemetry was skipped: {self._misread}"
 
-    def _hear(self, blocks: list[Block]) -> None:
+    def _analyse(self, blocks: list[Block]) -> None:
         for block in blocks:
             self._meter.push(block)
-        self._hearing.push(blocks)
+        self.analysis.push(blocks)
 
     def _measure(self, values: dict[str, float]) -> None:
         current = replace(self.channel, **values)  # type: ignore[arg-type]  # all are its floats

@@ -8,7 +8,6 @@ import grpc
 from helivox.audio.sources import Source
 from helivox.errors import BadInput
 from helivox.rpc import convert
-from helivox.rpc.calls import Calls
 from helivox.transcript import Event, Segment, Transcriber
 from helivox.v1 import speech_pb2 as pb
 from helivox.v1.speech_pb2_grpc import SpeechServiceServicer
@@ -18,19 +17,17 @@ _NO_DEADLINE_S = 1e8  # gRPC reports a missing deadline as a very distant one
 
 
 class SpeechService(SpeechServiceServicer):
-    def __init__(self, transcriber: Transcriber, max_calls: int) -> None:
+    def __init__(self, transcriber: Transcriber) -> None:
         self._transcriber = transcriber
-        self._call = Calls(metrics.CALLS, max_calls)
 
     def Recognize(
         self, request: pb.RecognizeRequest, context: grpc.ServicerContext
     ) -> pb.RecognizeResponse:
         response = pb.RecognizeResponse()
-        with self._call("Recognize", context):
-            streaming = pb.StreamingRecognitionConfig(config=request.config)
-            with_words = request.config.features.enable_word_time_offsets
-            for event in self._events(request.content, streaming, context):
-                convert.write_event(event, response, with_words)
+        streaming = pb.StreamingRecognitionConfig(config=request.config)
+        with_words = request.config.features.enable_word_time_offsets
+        for event in self._events(request.content, streaming, context):
+            convert.write_event(event, response, with_words)
         return response
 
     def StreamingRecognize(
@@ -38,15 +35,14 @@ class SpeechService(SpeechServiceServicer):
         request_iterator: Iterator[pb.StreamingRecognizeRequest],
         context: grpc.ServicerContext,
     ) -> Iterator[pb.StreamingRecognizeResponse]:
-        with self._call("StreamingRecognize", context):
-            first = next(request_iterator, pb.StreamingRecognizeRequest())
-            if not first.HasField("streaming_config"):
-                raise BadInput("the first message must hold streaming_config")
-            config = first.streaming_config.config
-            for event in self._events(_audio(request_iterator), first.streaming_config, context):
-                response = pb.StreamingRecognizeResponse()
-                convert.write_event(event, response, config.features.enable_word_time_offsets)
-                yield response
+        first = next(request_iterator, pb.StreamingRecognizeRequest())
+        if not first.HasField("streaming_config"):
+            raise BadInput("the first message must hold streaming_config")
+        config = first.streaming_config.config
+        for event in self._events(_audio(request_iterator), first.streaming_config, context):
+            response = pb.StreamingRecognizeResponse()
+            convert.write_event(event, response, config.features.enable_word_time_offsets)
+            yield response
 
     def _events(
         self,

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from helivox.acoustics.corrections.envelope import EnvelopeCorrector
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.decoding import open_audio
 from helivox.audio.encoding import write_audio
-from helivox.audio.samples import Filter, Samples, Seconds, silence, to_samples
+from helivox.audio.samples import Samples, Seconds, silence, to_samples
 from helivox.audio.sources import chunks_of
 from helivox.condition import Condition
 from helivox.formats.transcripts import SubRip
 from helivox.live.entries import SPEECH, Entry, Query
-from helivox.live.export import CHECKSUMS, checksum_line
-from helivox.live.rendering import csv_lines
+from helivox.live.export_download import CHECKSUMS, checksum_line
+from helivox.live.log_formats import csv_lines
 from helivox.live.sources.timeline import Block
-from helivox.pipeline.listening import Following
+from helivox.pipeline.events import ShiftChange
+from helivox.pipeline.listening import ShiftedCorrection, TrackingCorrection
 from helivox.transcript import Segment
 from helivox_frontend.records.archive import Archive, file_name, file_time
 from helivox_frontend.records.clock import Clock
@@ -137,14 +137,13 @@ class _Stretch:
 def _corrected(raw: Path, spoken: list[tuple[Segment, Shift]]) -> Iterator[Samples]:
     """With the shifts that the captions had or, if there are none, those that the voice shows."""
     with open_audio(raw) as audio:
-        moves = [(segment.start - _LEAD, shift) for segment, shift in reversed(spoken)]
-        corrector = EnvelopeCorrector(audio.rate, moves[-1][1] if moves else Shift())
-        stage: Filter = corrector if moves else Following(audio.rate, 1, Prior(), Condition())
-        position = 0.0
-        for (samples,) in audio.blocks(0.2):
-            position += len(samples) / audio.rate
-            while moves and moves[-1][0] < position:
-                if not corrector.shift.sounds_like(shift := moves.pop()[1]):
-                    corrector.move(shift)
-            yield stage.push(samples)[None]
+        changes: list[ShiftChange] = []
+        for segment, shift in spoken:
+            if not (changes and changes[-1].shift.sounds_like(shift)):
+                at = to_samples(segment.start - _LEAD, audio.rate) if changes else 0
+                changes.append(ShiftChange(at, shift))
+        stage = ShiftedCorrection(audio.rate, Condition(), changes)
+        if not changes:
+            stage = TrackingCorrection(audio.rate, Condition(), Prior())
+        yield from (stage.push(samples)[None] for (samples,) in audio.blocks())
         yield stage.flush()[None]

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 
 from helivox.audio.samples import Seconds
 from helivox.live.entries import Kind
+from helivox.messages import Code
 from helivox_frontend.records.logbook import Logbook
 
 NO_AUDIO, NOT_RECORDED, NOT_CAPTIONED = "no audio", "not recorded", "not captioned"
+_TEXTS = {
+    NO_AUDIO: Code.NO_AUDIO,
+    NOT_RECORDED: Code.NOT_RECORDED,
+    NOT_CAPTIONED: Code.NOT_CAPTIONED,
+}
 _CLOSE: Seconds = 3.0
 _LONGEST: Seconds = 600.0
 
@@ -43,7 +49,7 @@ class Gaps:
             self._gaps = [gap for gap in self._gaps if gap not in over]
         for gap in over:
             span = round(gap.end - gap.start, 3)
-            text = f"{gap.topic} for {gap.lost:.2f} s" + f" of {span:.1f}" * (span > gap.lost + 0.1)
+            text = _TEXTS[gap.topic](seconds=gap.lost, span=span)
             self._logbook.add(
                 Kind.GAP, text, gap.start, duration=span, channel=self._channel, topic=gap.topic
             )

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
 from helivox.live.entries import Entry, Kind, Query
+from helivox.messages import Message
 from helivox.store.files import schema
 from helivox_frontend.records import index
 from helivox_frontend.records.clock import Clock, Era
@@ -72,12 +73,18 @@ class Logbook:
                     self._save()
                     self._changed.notify_all()
 
-    def entry(self, kind: Kind, text: str, steady: Seconds | None = None, **fields: Any) -> Entry:
+    def entry(
+        self, kind: Kind, text: Message | str, steady: Seconds | None = None, **fields: Any
+    ) -> Entry:
         """One that is not yet in the log."""
         steady = round(self.clock.now() if steady is None else steady, 3)
-        return Entry(kind, self.clock.utc(steady), steady, text, **fields)
+        if isinstance(text, Message):
+            fields |= {"code": text.code, "fields": text.fields}
+        return Entry(kind, self.clock.utc(steady), steady, str(text), **fields)
 
-    def add(self, kind: Kind, text: str, steady: Seconds | None = None, **fields: Any) -> Entry:
+    def add(
+        self, kind: Kind, text: Message | str, steady: Seconds | None = None, **fields: Any
+    ) -> Entry:
         return self.put(self.entry(kind, text, steady, **fields))
 
     def put(self, entry: Entry) -> Entry:

@@ -13,6 +13,7 @@ from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Unavailable
 from helivox.live.entries import SPEECH, WARNINGS, Entry, Kind, Query
+from helivox.messages import Code
 from helivox_frontend.records.archive import Archive
 from helivox_frontend.records.export import export
 from helivox_frontend.records.holds import Holds
@@ -112,7 +113,7 @@ class Records:
 
 def _check_range(since: datetime | None, until: datetime | None) -> None:
     if since and until and since >= until:
-        raise BadInput("the range must start before it ends")
+        raise BadInput(Code.RANGE_ORDER(), "until")
 
 
 def _checked_text(text: str, what: str) -> str:

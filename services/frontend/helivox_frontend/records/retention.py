@@ -7,6 +7,7 @@ from pathlib import Path
 
 from helivox.audio.samples import Seconds
 from helivox.live.entries import Kind, stamp
+from helivox.messages import Code, Message
 from helivox_frontend.records.archive import FILE_DURATION, Archive
 from helivox_frontend.records.holds import Holds
 from helivox_frontend.records.logbook import Logbook
@@ -43,12 +44,12 @@ class Retention:
     def has_room(self) -> bool:
         return free_bytes(self._folder) > self._reserve
 
-    def warning(self, channels: int) -> str | None:
+    def warning(self, channels: int) -> Message | None:
         free = free_bytes(self._folder)
         if free <= self._reserve:
-            return "the disk is full, and nothing is being recorded"
+            return Code.DISK_FULL()
         if free < self._reserve + channels * _BYTES_AN_HOUR * _WARNING_HOURS:
-            return f"the disk is filling: {free / 1e9:.1f} GB are free"
+            return Code.DISK_FILLING(free_gb=free / 1e9)
         return None
 
     def tend(self, now: Seconds) -> None:
@@ -73,8 +74,7 @@ class Retention:
                     early += [file] * is_early
         if early:
             until = stamp(self._logbook.clock.utc(early[-1].start + FILE_DURATION))
-            text = f"to make room, audio from before {until} that no hold covers was deleted early"
-            self._logbook.add(Kind.NOTICE, text)
+            self._logbook.add(Kind.NOTICE, Code.DELETED_EARLY(until=until))
         if not self._is_short() and self._ballast < _BALLAST_BYTES:
             with suppress(OSError), (self._folder / _BALLAST).open("ab") as ballast:
                 os.posix_fallocate(ballast.fileno(), 0, _BALLAST_BYTES)

@@ -1,12 +1,11 @@
 """Who may use the HTTP port: a key in a header or a session's cookie, and no other site's page."""
 
-import base64
-import hmac
-import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 
+from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -41,19 +40,18 @@ class Caller:
 
     def session(self) -> str:
         """Signed by the key, which it does not hold. So it outlasts a restart, but not its key."""
-        claim = json.dumps([self.user, int(time.time()) + SESSION_S]).encode()
-        return f"{base64.b32encode(claim).decode().rstrip('=')}.{_signature(self.key, claim)}"
+        return _signer(self.key).dumps(self.user)
 
 
-def _signature(key: Key, claim: bytes) -> str:
-    return hmac.new(key.secret.encode(), b"session " + claim, "sha256").hexdigest()
+def _signer(key: Key) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(key.secret, "session", signer_kwargs={"digest_method": sha256})
 
 
 class Guard:
     """Puts the Caller into the scope, as `user`."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings, self._keys = app, settings, Keys(settings)
+        self._app, self._settings, self._keys = app, settings, Keys(settings.all_keys)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -100,11 +98,9 @@ class Guard:
         return caller
 
     def _of_session(self, cookie: str) -> Caller | None:
-        text, _, signature = cookie.partition(".")
-        with suppress(ValueError):
-            claim = base64.b32decode(text + "=" * (-len(text) % 8))
-            for key in self._settings.all_keys:
-                if hmac.compare_digest(_signature(key, claim).encode(), signature.encode()):
-                    user, until = json.loads(claim)
-                    return Caller(key, user) if time.time() < until else None
+        for key in self._settings.all_keys:
+            with suppress(BadData):
+                # Not by `max_age`, which would end every session if the clock were set back.
+                user, signed = _signer(key).loads(cookie, return_timestamp=True)
+                return Caller(key, user) if time.time() - signed.timestamp() < SESSION_S else None
         return None

@@ -1,11 +1,9 @@
 """The routes of the HTTP port, and its server."""
 
-import json
 import logging
 import shutil
 import socket
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,63 +17,26 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 
-from helivox.errors import BadInput, Cancelled, Forbidden, HelivoxError, Unauthorised
-from helivox.rpc.auth import Keys
+from helivox.errors import BadInput, Cancelled, HelivoxError
 from helivox.runtime import sockets
 from helivox.runtime.cache import cache_dir
 from helivox.runtime.settings import Settings
+from helivox.runtime.threads import Threads
 from helivox_frontend.web import files, gateway, openai_api, records
-from helivox_frontend.web.access import COOKIE, SESSION_S, Caller, Guard
+from helivox_frontend.web.access import Guard
 from helivox_frontend.web.failures import NotFound, response_for
-from helivox_frontend.web.uploads import small_body
+from helivox_frontend.web.login import login, logout, session
 from helivox_frontend.web.upstream import Upstream
 
 STATIC = Path(__file__).with_name("static")
-_LONGEST_USER = 64
 _LEFT_OVER_S = 3600
 """Other front ends may share the cache."""
 
 log = logging.getLogger(__name__)
-
-
-async def login(request: Request) -> Response:
-    try:
-        given = json.loads(await small_body(request))
-        secret, user = given["key"].strip(), given.get("user", "").strip()[:_LONGEST_USER]
-        key = Keys(request.app.state.settings).find(f"Bearer {secret}")
-    except ValueError, LookupError, TypeError, AttributeError:
-        raise BadInput('send {"key": KEY, "user": NAME}') from None
-    if not key:
-        raise Unauthorised("that key is wrong")
-    if key.role == "monitor":
-        raise Forbidden("this key is for the metrics alone")
-    return _session(request, Caller(key, user or None))
-
-
-async def session(request: Request) -> Response:
-    return _session(request, request.user)
-
-
-async def logout(_: Request) -> Response:
-    (response := JSONResponse({})).delete_cookie(COOKIE)
-    return response
-
-
-def _session(request: Request, caller: Caller) -> Response:
-    settings: Settings = request.app.state.settings
-    about = {"name": caller.user or caller.key.name, "role": caller.key.role, "live": settings.live}
-    about |= {"has_keys": bool(settings.all_keys), "max_upload_mb": settings.max_upload_mb}
-    response = JSONResponse(about)
-    if settings.all_keys:
-        is_secure = bool(settings.tls_cert)
-        response.set_cookie(
-            COOKIE, caller.session(), SESSION_S, secure=is_secure, httponly=True, samesite="strict"
-        )
-    return response
 
 
 async def _failed(_: Request, error: Exception) -> Response:
@@ -156,10 +117,9 @@ def serving_http(settings: Settings, own: str) -> Iterator[None]:
         ssl_keyfile=settings.tls_key,
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        thread.join()
+    with Threads() as threads:
+        threads.start("http", lambda: server.run([listener]))
+        try:
+            yield
+        finally:
+            server.should_exit = True

@@ -1,5 +1,6 @@
 """Every failure over HTTP, in the shape that OpenAI's clients read."""
 
+from dataclasses import asdict
 from typing import Any
 
 from starlette.responses import JSONResponse
@@ -30,7 +31,8 @@ _KINDS: dict[type, tuple[int, str, str | None]] = {
 
 def described(error: errors.HelivoxError) -> tuple[int, dict[str, Any]]:
     status, kind, code = next(_KINDS[own] for own in type(error).__mro__ if own in _KINDS)
-    return status, {"error": {"message": str(error), "type": kind, "param": None, "code": code}}
+    body = {"message": str(error), "type": kind, "param": error.field, "code": code}
+    return status, {"error": body | {"reason": asdict(error.reason)}}
 
 
 def response_for(error: errors.HelivoxError) -> JSONResponse:

@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +41,7 @@ async def transcribe(request: Request) -> Response:
                     if isinstance(event, AudioInfo):
                         yield {"duration": duration, "channels": (channels := event.channels)}
                     elif isinstance(event, Notice):
-                        yield {"notice": event.message}
+                        yield {"notice": event.message, "details": asdict(event)}
                     elif isinstance(event, Segment):
                         segments.append(event)
                         yield {"segment": fields_of(event)}

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 import tempfile
 import zipfile
 from collections.abc import Generator
@@ -21,7 +20,7 @@ from helivox.audio.decoding import read_audio
 from helivox.corpus.utterances import logged_rows
 from helivox.errors import BadInput, Forbidden
 from helivox.live.entries import SPEECH, Query
-from helivox.rpc.records import read
+from helivox.rpc.mapping import read
 from helivox.training import BadRows
 from helivox.v1 import live_pb2
 from helivox_frontend.web.failures import NotFound
@@ -130,6 +129,6 @@ def _gather(request: Request, query: Query) -> dict[str, object]:
                 return {"corpus": trainer.upload(rows), "rows": len(rows), "problems": problems}
             except BadRows as error:
                 problems += error.problems
-                bad = set(re.findall(r"^line (\d+):", "\n".join(error.problems), re.MULTILINE))
-                rows = [row for row in rows if bad and str(row.line) not in bad]
+                bad = set(error.lines)
+                rows = [row for row in rows if bad and row.line not in bad]
     raise BadInput(problems[0] if problems else "the log has no such lines whose audio is kept")

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 
 import grpc
@@ -19,17 +19,21 @@ from helivox.queue.producer import QueueRecogniser
 from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.types import Recogniser
 from helivox.registry import Registry
+from helivox.rpc.auth import Keys
+from helivox.rpc.calls import CallInterceptor, CallMetrics
 from helivox.rpc.serving import grpc_server, run_grpc, serve_metrics, stop_signal
 from helivox.runtime.settings import Settings
+from helivox.runtime.threads import Threads
 from helivox.training import Job
 from helivox.v1 import training_pb2
 from helivox.v1.training_pb2_grpc import add_TrainingServiceServicer_to_server
 from helivox_trainer.api.service import TrainingService
-from helivox_trainer.jobs.queues import LocalQueue, RedisQueue, TaskQueue
+from helivox_trainer.jobs.queues import LocalQueue, RedisQueue
 from helivox_trainer.jobs.store import Jobs
 from helivox_trainer.jobs.worker import work
 
 SERVICE = training_pb2.DESCRIPTOR.services_by_name["TrainingService"].full_name
+CALLS = CallMetrics("trainer")
 TASKS = Gauge("helivox_trainer_tasks", "Tasks of unfinished jobs.", ["state"])
 JOBS = Gauge("helivox_trainer_jobs", "Jobs in the store.", ["state"])
 _POLLS_REMEMBERED = 100
@@ -42,13 +46,15 @@ def serve(settings: Settings) -> None:
     """The API and, unless it is turned off, one worker."""
     stop, jobs = stop_signal(), _open_store(settings)
     serve_metrics(settings, settings.trainer_metrics_port)
-    server = grpc_server(settings, settings.training_port)
+    server = grpc_server(settings, settings.training_port, CALLS)
     queue, reachable = RedisQueue(settings.redis(), jobs), threading.Event()
-    threading.Thread(target=_refill, args=[jobs, queue, reachable, stop], daemon=True).start()
     with (
         closing(QueueRecogniser(settings.redis(), settings.queue_size)) as pool,
-        _worker(jobs, queue, stop) if settings.worker else nullcontext(),
+        Threads(stop) as threads,
     ):
+        threads.start("job queue", lambda: _refill(jobs, queue, reachable, stop), restart=True)
+        if settings.worker:
+            threads.start("worker", lambda: work(jobs, queue, stop), restart=True)
         service = TrainingService(settings, lambda: pool, _submitted, stop)
         add_TrainingServiceServicer_to_server(service, server)
         log.info("The training API is on %s.", settings.address(settings.training_port))
@@ -77,7 +83,8 @@ def local_trainer(settings: Settings) -> Iterator[str]:
             )
             return resources.enter_context(local)
 
-        server = grpc.server(ThreadPoolExecutor(4, "grpc"))
+        calls = CallInterceptor(Keys([]), CALLS, settings.max_calls)
+        server = grpc.server(ThreadPoolExecutor(4, "grpc"), interceptors=[calls])
         service = TrainingService(settings, recogniser, queue.added.append, stop)
         add_TrainingServiceServicer_to_server(service, server)
         # A socket in a folder that only this user can enter.
@@ -85,7 +92,8 @@ def local_trainer(settings: Settings) -> Iterator[str]:
         server.add_insecure_port(address)
         server.start()
         resources.callback(server.stop, None)
-        with _worker(jobs, queue, stop):
+        with Threads(stop) as threads:
+            threads.start("worker", lambda: work(jobs, queue, stop), restart=True)
             yield address
 
 
@@ -96,17 +104,6 @@ def _open_store(settings: Settings) -> Jobs:
 
 def _submitted(job: str) -> None:
     log.info("A job is submitted.", extra={"job": job})
-
-
-@contextmanager
-def _worker(jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> Iterator[None]:
-    thread = threading.Thread(target=work, args=[jobs, queue, stop], name="worker", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def _refill(

@@ -1,4 +1,4 @@
-"""The training API: a thin edge over the corpora, the jobs and the gate."""
+"""The training API: a thin edge over the corpora, the jobs and the promotion gate."""
 
 import itertools
 import threading
@@ -16,20 +16,20 @@ from helivox.recognition.checkpoints import DEFAULT_MODEL, is_hub_name, model_na
 from helivox.recognition.types import Recogniser
 from helivox.registry import ADAPTER_FILES
 from helivox.rpc import convert
-from helivox.rpc.calls import CallMetrics, Calls, check_running
-from helivox.rpc.records import pieces, read, write
+from helivox.rpc.calls import check_running
+from helivox.rpc.mapping import pieces, read, write
 from helivox.runtime.settings import Settings
-from helivox.store.paths import open_store
+from helivox.store.location import open_store
 from helivox.training import REPORT_FILES, BadRows, JobSpec
 from helivox.v1 import training_pb2 as pb
 from helivox.v1.training_pb2_grpc import TrainingServiceServicer
 from helivox_trainer.data.corpora import Corpora
 from helivox_trainer.jobs.store import REPORT, Jobs
 from helivox_trainer.promotion import PromotionGate
+from helivox_trainer.recipes.table import check_corpus
 
 MAX_ADAPTER_BYTES = 2**30
 _MOST_PROBLEMS = 1_000
-_METRICS = CallMetrics("trainer")
 
 
 class TrainingService(TrainingServiceServicer):
@@ -47,126 +47,113 @@ class TrainingService(TrainingServiceServicer):
         self._registry = self._gate.registry
         self._recogniser, self._submitted, self._stop = recogniser, submitted, stop
         self._sizing = cache(lambda: Sizing(self._store, settings.redis()))
-        self._call = Calls(_METRICS, settings.max_calls)
 
     def UploadCorpus(
         self, request_iterator: Iterator[pb.UploadCorpusRequest], context: Context
     ) -> pb.UploadCorpusResponse:
-        with self._call("UploadCorpus", context):
-            try:
-                corpus = Corpora(self._store).add(_uploads(request_iterator))
-            except BadRows as error:
-                return pb.UploadCorpusResponse(problems=error.problems[:_MOST_PROBLEMS])
-            return pb.UploadCorpusResponse(corpus=corpus)
+        try:
+            corpus = Corpora(self._store).add(_uploads(request_iterator))
+        except BadRows as error:
+            return pb.UploadCorpusResponse(
+                problems=error.problems[:_MOST_PROBLEMS], bad_lines=error.lines
+            )
+        return pb.UploadCorpusResponse(corpus=corpus)
 
     def SubmitJob(self, request: pb.SubmitJobRequest, context: Context) -> pb.SubmitJobResponse:
-        with self._call("SubmitJob", context):
-            model = request.spec.model = model_name(request.spec.model or self._model)
-            if model != self._model and not is_hub_name(model):
-                raise BadInput(f"the model must be {self._model} or a name on Hugging Face")
-            try:
-                job = self._jobs.submit(self._gate.pinned(read(request.spec, JobSpec)))
-            except BadRows as error:
-                return pb.SubmitJobResponse(problems=error.problems[:_MOST_PROBLEMS])
-            self._submitted(job)
-            return pb.SubmitJobResponse(job=write(self._jobs.status(job)))
+        model = request.spec.model = model_name(request.spec.model or self._model)
+        if model != self._model and not is_hub_name(model):
+            raise BadInput(f"the model must be {self._model} or a name on Hugging Face")
+        try:
+            spec = self._gate.pinned(read(request.spec, JobSpec))
+            check_corpus(spec, Corpora(self._store).clips(spec.corpus))
+        except BadRows as error:
+            return pb.SubmitJobResponse(problems=error.problems[:_MOST_PROBLEMS])
+        self._submitted(job := self._jobs.submit(spec))
+        return pb.SubmitJobResponse(job=write(self._jobs.status(job)))
 
     def WatchJob(
         self, request: pb.WatchJobRequest, context: Context
     ) -> Iterator[pb.WatchJobResponse]:
-        with self._call("WatchJob", context):
-            last = None
-            while context.is_active():
-                if (job := self._jobs.status(request.id)) != last:
-                    yield pb.WatchJobResponse(job=write(last := job))
-                if job.ended:
-                    return
-                self._stop.wait(self._store.poll_every_s)
-                check_running(self._stop)
+        last = None
+        while context.is_active():
+            if (job := self._jobs.status(request.id)) != last:
+                yield pb.WatchJobResponse(job=write(last := job))
+            if job.ended:
+                return
+            self._stop.wait(self._store.poll_every_s)
+            check_running(self._stop)
 
     def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.ListJobsResponse:
-        with self._call("ListJobs", context):
-            return pb.ListJobsResponse(jobs=write(self._jobs.statuses()))
+        return pb.ListJobsResponse(jobs=write(self._jobs.statuses()))
 
     def CancelJob(self, request: pb.CancelJobRequest, context: Context) -> pb.CancelJobResponse:
-        with self._call("CancelJob", context):
-            self._jobs.stop(request.id, "cancelled")
-            return pb.CancelJobResponse(job=write(self._jobs.status(request.id)))
+        self._jobs.stop(request.id, "cancelled")
+        return pb.CancelJobResponse(job=write(self._jobs.status(request.id)))
 
     def DownloadReport(
         self, request: pb.DownloadReportRequest, context: Context
     ) -> Iterator[pb.DownloadReportResponse]:
-        with self._call("DownloadReport", context):
-            if (state := self._jobs.status(request.id).state) != "done":
-                raise BadInput(f"job {request.id} has no report: its state is {state}")
-            folder = self._jobs.task(request.id, REPORT).folder
-            for piece in pieces([(folder / name).local() for name in REPORT_FILES]):
-                yield pb.DownloadReportResponse(piece=piece)
+        if (state := self._jobs.status(request.id).state) != "done":
+            raise BadInput(f"job {request.id} has no report: its state is {state}")
+        folder = self._jobs.task(request.id, REPORT).folder
+        for piece in pieces([(folder / name).local() for name in REPORT_FILES]):
+            yield pb.DownloadReportResponse(piece=piece)
 
     def ListAdapters(
         self, request: pb.ListAdaptersRequest, context: Context
     ) -> pb.ListAdaptersResponse:
-        with self._call("ListAdapters", context):
-            return pb.ListAdaptersResponse(adapters=write(self._registry.adapters()))
+        return pb.ListAdaptersResponse(adapters=write(self._registry.adapters()))
 
     def ExportAdapter(
         self, request: pb.ExportAdapterRequest, context: Context
     ) -> Iterator[pb.ExportAdapterResponse]:
-        with self._call("ExportAdapter", context):
-            folder = self._registry.folder(request.version)
-            for piece in pieces([folder / name for name in ADAPTER_FILES]):
-                yield pb.ExportAdapterResponse(piece=piece)
+        folder = self._registry.folder(request.version)
+        for piece in pieces([folder / name for name in ADAPTER_FILES]):
+            yield pb.ExportAdapterResponse(piece=piece)
 
     def ImportAdapter(
         self, request_iterator: Iterator[pb.ImportAdapterRequest], context: Context
     ) -> pb.ImportAdapterResponse:
-        with self._call("ImportAdapter", context), self._store.staging() as folder:
+        with self._store.staging() as folder:
             adapter = self._gate.import_adapter(folder, *_receive(request_iterator, folder))
             return pb.ImportAdapterResponse(adapter=write(adapter))
 
     def PromoteAdapter(
         self, request: pb.PromoteAdapterRequest, context: Context
     ) -> pb.PromoteAdapterResponse:
-        with self._call("PromoteAdapter", context):
-            asked = request.version, request.condition_name, request.force, request.corpus
-            promotion = self._gate.promote(self._recogniser(), *asked)
-            return pb.PromoteAdapterResponse(**write(promotion))
+        asked = request.version, request.condition_name, request.force, request.corpus
+        promotion = self._gate.promote(self._recogniser(), *asked)
+        return pb.PromoteAdapterResponse(**write(promotion))
 
     def RollBackAdapter(
         self, request: pb.RollBackAdapterRequest, context: Context
     ) -> pb.RollBackAdapterResponse:
-        with self._call("RollBackAdapter", context):
-            saved = self._gate.roll_back(request.condition_name)
-            return pb.RollBackAdapterResponse(condition=write(saved))
+        saved = self._gate.roll_back(request.condition_name)
+        return pb.RollBackAdapterResponse(condition=write(saved))
 
     def GetPool(self, request: pb.GetPoolRequest, context: Context) -> pb.GetPoolResponse:
-        with self._call("GetPool", context):
-            return pb.GetPoolResponse(pool=write(self._sizing().size()))
+        return pb.GetPoolResponse(pool=write(self._sizing().size()))
 
     def ScalePool(self, request: pb.ScalePoolRequest, context: Context) -> pb.ScalePoolResponse:
-        with self._call("ScalePool", context):
-            replicas = request.replicas if request.HasField("replicas") else None
-            return pb.ScalePoolResponse(pool=write(self._sizing().scale(replicas)))
+        replicas = request.replicas if request.HasField("replicas") else None
+        return pb.ScalePoolResponse(pool=write(self._sizing().scale(replicas)))
 
     def ListConditions(
         self, request: pb.ListConditionsRequest, context: Context
     ) -> pb.ListConditionsResponse:
-        with self._call("ListConditions", context):
-            return pb.ListConditionsResponse(conditions=write(self._registry.conditions()))
+        return pb.ListConditionsResponse(conditions=write(self._registry.conditions()))
 
     def SaveCondition(
         self, request: pb.SaveConditionRequest, context: Context
     ) -> pb.SaveConditionResponse:
-        with self._call("SaveCondition", context):
-            saved = self._gate.save(request.name, convert.read_config(request.condition)[0])
-            return pb.SaveConditionResponse(condition=write(saved))
+        saved = self._gate.save(request.name, convert.read_config(request.condition)[0])
+        return pb.SaveConditionResponse(condition=write(saved))
 
     def DeleteCondition(
         self, request: pb.DeleteConditionRequest, context: Context
     ) -> pb.DeleteConditionResponse:
-        with self._call("DeleteCondition", context):
-            self._registry.delete(request.name)
-            return pb.DeleteConditionResponse()
+        self._registry.delete(request.name)
+        return pb.DeleteConditionResponse()
 
 
 def _uploads(requests: Iterator[pb.UploadCorpusRequest]) -> Iterator[tuple[Row, Iterator[bytes]]]:

@@ -13,12 +13,20 @@ from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.tract import RATE
-from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample, silence, to_samples
+from helivox.audio.samples import (
+    SPEECH_RATE,
+    Samples,
+    Seconds,
+    levelled,
+    resample,
+    silence,
+    to_samples,
+)
 from helivox.manifest import Row
+from helivox.recognition.lora import window_for
 from helivox.recognition.types import MAX_UTTERANCE
-from helivox.recognition.whisper.features import levelled, window_for
 from helivox_trainer.data.corpora import speech_in
-from helivox_trainer.recipes.table import Recipe
+from helivox_trainer.hyperparameters import Recipe
 
 _CLEAN, _IN_AIR = 0.1, 0.2
 """The shares that stay as they are, and that stay in air, with or without the comms' noise."""
@@ -64,7 +72,7 @@ class AirCorpus:
         self.ambience = [speech_in(row.audio, RATE) for row in noises]
         self._load: Callable[[Path], tuple[Samples, int, int]] = lru_cache(_MOST_CACHED)(_spoken)
 
-    def plan(self, recipe: Recipe, count: int, seed: int) -> list[Example]:
+    def plan(self, recipe: Recipe, windows: Sequence[int], count: int, seed: int) -> list[Example]:
         """Every language gets an equal share. The seed alone decides it."""
         random = np.random.default_rng(seed)
         turns = zip(*(_endless(rows, random) for rows in self._by_language.values()), strict=False)
@@ -74,7 +82,7 @@ class AirCorpus:
         for start in range(0, count, _SORTED_AMONG):
             runs: dict[int, list[list[Example]]] = {}
             for example in examples[start : start + _SORTED_AMONG]:
-                own = runs.setdefault(window_for(self.duration(example), recipe.windows), [[]])
+                own = runs.setdefault(window_for(self.duration(example), windows), [[]])
                 own[-1].append(example)
                 own += [[]] * (len(own[-1]) == _ALIKE)
             every = [run for own in runs.values() for run in own]

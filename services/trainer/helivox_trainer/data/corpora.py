@@ -11,20 +11,22 @@ from pathlib import Path
 import numpy as np
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.decoding import open_audio, read_audio
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.manifest import UNLABELLED, Row
-from helivox.pipeline.segmentation import distinct_rows
-from helivox.pipeline.shift_tracking import Listener
+from helivox.pipeline.channel import ChannelPipeline
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import distinct_rows
 from helivox.recognition.languages import parse_language
 from helivox.recognition.types import MAX_UTTERANCE
 from helivox.scoring.evaluation import condition_for
 from helivox.scoring.normalisation import HAN
 from helivox.store import files
-from helivox.store.paths import Store, StorePath, open_store
+from helivox.store.location import Store, open_store
+from helivox.store.paths import StorePath
 from helivox.training import BadRows
 
 MAX_ROWS = 200_000
@@ -66,7 +68,7 @@ class Corpora:
     def add(self, uploads: Iterable[tuple[Row, Iterable[bytes]]]) -> str:
         """The corpus's id. Nothing is kept of one that has bad rows."""
         clips: dict[int, Clip] = {}
-        problems: list[str] = []
+        problems: dict[int, str] = {}
         spellings: dict[str, str] = {}
 
         def one_spelling(name: str | None) -> str | None:
@@ -77,15 +79,19 @@ class Corpora:
         files.sweep(self._recordings.path)
         with self._recordings.staging() as scratch:
             for row, chunks in uploads:
-                if row.line in clips or len(clips) + len(problems) == MAX_ROWS:
+                if (
+                    row.line in clips
+                    or row.line in problems
+                    or len(clips) + len(problems) == MAX_ROWS
+                ):
                     raise BadInput(f"a corpus has up to {MAX_ROWS} rows, each with its own line")
                 row = replace(row, speaker=one_spelling(row.speaker), pair=one_spelling(row.pair))
                 try:
                     clips[row.line] = _clip(row, _receive(chunks, scratch))
                 except BadInput as error:
-                    problems.append(f"line {row.line}: {row.audio}: {error}")
+                    problems[row.line] = f"line {row.line}: {row.audio}: {error}"
             if problems or not clips:
-                raise BadRows(problems or ["the corpus has no rows"])
+                raise BadRows([*problems.values()] or ["the corpus has no rows"], [*problems])
             for digest in {clip.digest for clip in clips.values()}:
                 if not (self._recordings / digest).exists():
                     (self._recordings / digest).receive(scratch / digest)
@@ -181,8 +187,9 @@ def _clip(row: Row, path: Path) -> Clip:
 
 
 def _holds_speech(samples: Samples, rate: int, shift: Shift) -> bool:
-    listeners = ((Listener(rate, Prior(shift, fixed=True), MAX_UTTERANCE), row) for row in samples)
-    return any(span.certain for one, row in listeners for span in one.push(row) + one.flush())
+    channels = ((ChannelPipeline(rate, Prior(shift, fixed=True)), row) for row in samples)
+    events = (event for one, row in channels for event in one.push(row) + one.finish())
+    return any(isinstance(event, Utterance) and event.span.certain for event in events)
 
 
 def _kind(text: str) -> str:

@@ -14,10 +14,10 @@ from helivox.acoustics.simulation.streaming import simulator
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample, silence, to_samples
 from helivox.condition import Condition
+from helivox.recognition.lora import window_for
 from helivox.recognition.types import MAX_UTTERANCE
-from helivox.recognition.whisper.features import window_for
 from helivox_trainer.data.corpora import Clip, Corpora
-from helivox_trainer.recipes.table import Recipe
+from helivox_trainer.hyperparameters import Recipe
 
 _TEMPO = 0.9, 1.1  # by resampling, so it also stands for a shift that is a little wrong
 _LONGEST_LEAD: Seconds = 0.3
@@ -36,7 +36,7 @@ class Example:
     clips: tuple[Clip, ...]
     """One after the other. With none, it is a noise."""
     dive: Condition
-    """With the front end."""
+    """With the correction."""
     language: str
     duration: Seconds
     """Once corrected."""
@@ -108,10 +108,10 @@ def plan(
     return list(itertools.islice(examples(), count))
 
 
-def trained_windows(examples: Sequence[Example], recipe: Recipe) -> tuple[int, ...]:
-    """Whisper's own is always among them."""
-    uses = Counter(window_for(one.duration, recipe.windows) for one in examples if one.text)
-    return tuple(w for w in recipe.windows if uses[w] >= _TRAINED_FROM or w == MAX_UTTERANCE)
+def trained_windows(examples: Sequence[Example], windows: tuple[int, ...]) -> tuple[int, ...]:
+    """The longest is always among them."""
+    uses = Counter(window_for(one.duration, windows) for one in examples if one.text)
+    return tuple(w for w in windows if uses[w] >= _TRAINED_FROM or w == windows[-1])
 
 
 def render(example: Example, corpora: Corpora) -> Samples:

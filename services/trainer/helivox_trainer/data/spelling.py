@@ -13,10 +13,9 @@ from copy import replace
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, silence, to_samples
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, levelled, silence, to_samples
 from helivox.manifest import Row
 from helivox.recognition.types import MAX_UTTERANCE, Recogniser, Request
-from helivox.recognition.whisper.features import levelled
 from helivox.scoring.normalisation import HAN, numbers, paper
 from helivox_trainer.data.corpora import speech_in
 

@@ -12,13 +12,12 @@ _REPORT_EVERY_S = 1.0
 class ProgressMeter:
     """Work comes in kinds. Each has a guessed cost until its own pace has been seen."""
 
-    def __init__(
-        self,
-        planned: Mapping[str, int],
-        costs: Mapping[str, float],
-        tell: Callable[[Progress], None],
-    ) -> None:
-        self._planned, self._costs, self._tell = planned, costs, tell
+    def __init__(self, tell: Callable[[Progress], None]) -> None:
+        self._tell = tell
+
+    def plan(self, planned: Mapping[str, int], costs: Mapping[str, float]) -> None:
+        """This comes before all else."""
+        self._planned, self._costs = planned, costs
         self._done: Counter[str] = Counter()
         self._timed: Counter[str] = Counter()
         self._seconds = dict.fromkeys(planned, 0.0)

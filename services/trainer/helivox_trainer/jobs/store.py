@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 
 from helivox.errors import BadInput, Unavailable
 from helivox.store import files
-from helivox.store.paths import Store, StorePath, open_store
+from helivox.store.location import Store, open_store
+from helivox.store.paths import StorePath
 from helivox.training import Job, JobSpec
 from helivox_trainer.data import splits
 from helivox_trainer.data.corpora import Corpora
 from helivox_trainer.jobs.results import Progress, Summary
-from helivox_trainer.recipes.table import check_corpus
 
 FINAL, REPORT = "final", "report"
 """The task that makes the deployable adapter, and the one that comes after all others."""
@@ -81,11 +81,9 @@ class Jobs:
 
     def submit(self, spec: JobSpec) -> str:
         """The job's id, which its spec decides. A job that was stopped carries on."""
-        clips = Corpora(self.store).clips(spec.corpus)
-        check_corpus(spec, clips)
         job = hashlib.sha256(files.encode(spec)).hexdigest()[:12]
         if not (place := self._root / job / "job.json").exists():
-            speakers = splits.speakers(clips) if spec.loso else []
+            speakers = splits.speakers(Corpora(self.store).clips(spec.corpus)) if spec.loso else []
             folds = {f"fold-{number}": name for number, name in enumerate(speakers, start=1)}
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             place.save(Submission(spec, now, folds))

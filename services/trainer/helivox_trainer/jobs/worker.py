@@ -71,7 +71,7 @@ def _run(task: Task, jobs: Jobs, queue: TaskQueue, stop: threading.Event) -> Non
 def _attempt(task: Task, jobs: Jobs, workspace: Path, is_wanted: Callable[[], bool]) -> str | None:
     """Why it failed, if it did."""
     arguments = str(jobs.store), task.key, str(workspace)
-    command = [sys.executable, "-P", "-m", "helivox_trainer.jobs.task", *arguments]
+    command = [sys.executable, "-P", "-m", "helivox_trainer.task", *arguments]
     env = KEEP_FREED_MEMORY | dict(os.environ)
     for _ in range(MAX_DEATHS):
         child, status = Child(task.key, command, workspace / _LOG, env), None

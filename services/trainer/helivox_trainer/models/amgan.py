@@ -13,13 +13,12 @@ from torch.nn.utils.parametrizations import spectral_norm
 from helivox.acoustics.corrections.amgan import causal, features, paper
 from helivox.acoustics.corrections.envelope import FRAME
 from helivox.acoustics.stft import Transform
-from helivox.audio.samples import SPEECH_RATE
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND, LEVEL
+from helivox.audio.samples import LEVEL, SPEECH_RATE
 
 type Tensor = Any
 Module: Any = nn.Module
 
-HOP = SPEECH_RATE // FRAMES_PER_SECOND
+HOP = SPEECH_RATE // 100
 _FRAME = 400
 
 
@@ -105,7 +104,7 @@ def waveform(spectra: Tensor, transform: Transform) -> Tensor:
 
 
 def fbank(samples: Tensor, bands: int) -> Tensor:
-    """`log_mel` of the `levelled` samples, with a gradient and no padding."""
+    """Log-mel features of the `levelled` samples, with a gradient."""
     window, filters = _analysis(bands, samples.device)
     samples = samples * (LEVEL / samples.std().clamp(min=1e-6))
     spectra = torch.view_as_real(

@@ -3,33 +3,36 @@
 from collections.abc import Callable
 from copy import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from faster_whisper.tokenizer import Tokenizer
 
 from helivox.condition import TRANSLATE, Condition
 from helivox.errors import BadInput
+from helivox.recognition.families import family_name
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.starters import is_starter, starter_for
 from helivox.registry import Adapter, Registry
 from helivox.runtime.settings import Settings
 from helivox_trainer.data.corpora import Corpora
 from helivox_trainer.jobs.progress import ProgressMeter
-from helivox_trainer.jobs.results import Run
-from helivox_trainer.jobs.store import MERGED, Jobs, Task
+from helivox_trainer.jobs.results import TaskResult
+from helivox_trainer.jobs.store import FINAL, MERGED, Jobs, Task
+from helivox_trainer.models.family import AdapterLearner, Learner, TrainingExample, TrainingFamily
+from helivox_trainer.models.whisper.family import WhisperTraining
 from helivox_trainer.recipes.table import recipe_for
 
-if TYPE_CHECKING:
-    from helivox_trainer.models.whisper.network import TrainingExample
-
-STEPS = "steps"
-_LONGEST_TEXT_TOKENS = 224
+STEPS, CLIPS = "steps", "clips"
+FAMILIES: dict[str, Callable[[LocalRecogniser, bool], TrainingFamily]] = {
+    "whisper": WhisperTraining
+}
 
 
 class TaskContext:
     def __init__(self, jobs: Jobs, task: Task, scratch: Path) -> None:
-        self.submission, self.scratch = jobs.submission(task.job), scratch
-        self.spec, self.recipe = self.submission.spec, recipe_for(self.submission.spec)
+        submission, self.scratch = jobs.submission(task.job), scratch
+        self.spec, self.recipe = submission.spec, recipe_for(submission.spec)
+        self.result = TaskResult(submission.folds.get(task.name), {})
+        self.progress, self._is_final = ProgressMeter(task.report), task.name == FINAL
+        self.is_scored = bool(self.result.speaker or not submission.folds)
+        """Under LOSO the folds give the scores, and the held-back clips wait for the promotion."""
         self.corpora, self._registry = Corpora(jobs.store), Registry(jobs.store)
         self.clips = self.corpora.clips(self.spec.corpus)
         # Candidates are served from a registry of their own, by the same code as live adapters.
@@ -44,59 +47,69 @@ class TaskContext:
         )
         self.start = starter_for(self.local.model) if self.recipe.from_starter else None
         self.start_condition = Condition()
-        """With the front end that `start` runs with."""
+        """With the correction that `start` runs with."""
         if (version := self.spec.start) and not is_starter(version):
             card = self._registry.adapter(version)
             self.start = self.candidates.lora(
                 self.candidates.add_adapter(self._registry.folder(version), card).version
             )
             self.start_condition = Condition().with_front_end_of(card.condition)
-        self._stock = self.local.models.get(None).result()
-        self.mel_bands, self.workers = self._stock.engine.mel_bands, self._stock.engine.workers
-
-    def tokenizer(self, language: str) -> Tokenizer:
-        return self._stock.tokenizer(language, self.spec.task == TRANSLATE)
+        training = FAMILIES[family_name(self.local.model)]
+        self.family = training(self.local, self.spec.task == TRANSLATE)
+        self.windows = (
+            self.start.windows if self.start else self.family.windows(self.recipe.short_windows)
+        )
 
     def check_texts(self) -> None:
         for row in (clip.row for clip in self.clips if clip.row.text):
-            if len(self.tokenizer(str(row.language)).encode(row.text)) > _LONGEST_TEXT_TOKENS:
+            if not self.family.fits(row.text, str(row.language)):
                 raise BadInput(
-                    f"line {row.line}: its text is longer than Whisper can write at once"
+                    f"line {row.line}: its text is longer than the model can write at once"
                 )
 
-    def train(
+    def learner(self, card: Adapter) -> AdapterLearner:
+        start = self.start.folder if self.start else None
+        return self.family.learner(self.recipe, card, start, self.spec.seed)
+
+    def train_adapter(
+        self, card: Adapter, rate: float, count: int, example: Callable[[int], TrainingExample]
+    ) -> str:
+        """A candidate's version."""
+        self.train(
+            self.learner(card), rate, count, example, folder := self.scratch / f"rate-{rate:g}"
+        )
+        return self.register(folder, card)
+
+    def train[E](
         self,
+        learner: Learner[E],
         rate: float,
         count: int,
-        lesson: Callable[[int], TrainingExample],
-        card: Adapter,
-        progress: ProgressMeter,
-    ) -> tuple[str, Run]:
-        """A candidate's version, after `count` lessons."""
-        from helivox_trainer import loop
+        example: Callable[[int], E],
+        folder: Path,
+    ) -> None:
+        from helivox_trainer import loop  # calibration alone needs no torch
 
-        size, before = self.recipe.examples_per_step, progress.done(STEPS)
-        steps = self.recipe.steps_for(count)
+        size, steps = self.recipe.examples_per_step, self.recipe.steps_for(count)
+        progress, before = self.progress, self.progress.done(STEPS)
 
-        def lessons_for(step: int) -> list[TrainingExample]:
+        def batch_for(step: int) -> list[E]:
             progress.reach(STEPS, before + step)
-            return list(map(lesson, range(step * size, min((step + 1) * size, count))))
+            return list(map(example, range(step * size, min((step + 1) * size, count))))
 
         progress.stage(f"training at a learning rate of {rate:g}")
-        folder, model = self.scratch / f"rate-{rate:g}", self.local.model
-        start = self.start.folder if self.start else None
-        run = loop.train(
-            model, self.recipe, rate, self.spec.seed, steps, lessons_for, folder, start
-        )
+        run = loop.train(learner, self.recipe, rate, self.spec.seed, steps, batch_for, folder)
         progress.reach(STEPS, before + steps)
-        return self.register(folder, card), run
+        self.result.runs.append(run)
 
     def register(self, folder: Path, card: Adapter) -> str:
         """As a candidate."""
         card = replace(card, recipe=self.spec.recipe, corpus=self.spec.corpus)
         return self.candidates.add_adapter(folder, card).version
 
-    def deploy(self, candidate: str, condition: Condition) -> str:
-        """Its version in the store's own registry."""
-        card = replace(self.candidates.adapter(candidate), condition=condition)
-        return self._registry.add_adapter(self.candidates.folder(candidate), card).version
+    def deploy(self, candidate: str | None) -> None:
+        """Into the store's own registry, for the result's condition. A fold deploys nothing."""
+        if candidate and self._is_final:
+            card = replace(self.candidates.adapter(candidate), condition=self.result.condition)
+            added = self._registry.add_adapter(self.candidates.folder(candidate), card)
+            self.result.adapter = added.version

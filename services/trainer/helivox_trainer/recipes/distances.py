@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from helivox.audio.samples import SPEECH_RATE, to_samples
 from helivox.condition import Condition
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND
-from helivox.recognition.whisper.model import Whisper
-from helivox_trainer.data.corpora import Clip, Corpora
+from helivox_trainer.data.corpora import Clip
 from helivox_trainer.data.examples import load
+from helivox_trainer.recipes.context import TaskContext
 
 MOST_PAIRS = 20
 
@@ -22,15 +20,14 @@ def pairs_of(clips: Sequence[Clip]) -> list[tuple[Clip, Clip]]:
 
 
 def distances(
-    whisper: Whisper, corpora: Corpora, pair: tuple[Clip, Clip], front_end: Condition
+    context: TaskContext, adapter: str | None, pair: tuple[Clip, Clip], front_end: Condition
 ) -> dict[str, float]:
     """Cosine distances between the means of the frames that hold audio."""
 
     def embedding(clip: Clip, setting: Condition) -> np.typing.NDArray[np.float32]:
         corrector = clip.condition.with_front_end_of(setting).correction()
-        samples = corrector.correct(*load(clip, corpora)).samples
-        positions = to_samples(len(samples) / SPEECH_RATE, FRAMES_PER_SECOND / 2)
-        mean = np.asarray(whisper.encode([samples])[0])[: positions + 1].mean(axis=0)
+        samples = corrector.correct(*load(clip, context.corpora)).samples
+        mean = context.family.embedding(adapter, samples)
         return np.asarray(mean / np.linalg.norm(mean))
 
     untouched = Condition(front_end="none")

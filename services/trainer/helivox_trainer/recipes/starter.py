@@ -1,37 +1,31 @@
 """The task of the recipe `starter`: one adapter for every depth, from speech in air."""
 
 from copy import replace
-from pathlib import Path
 
 import numpy as np
 
 from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.simulation import dives
 from helivox.audio.encoding import write_audio
-from helivox.audio.samples import Samples
 from helivox.condition import NO_ADAPTER, Condition
 from helivox.manifest import Row
 from helivox.pipeline import Pipeline
-from helivox.recognition.whisper.features import levelled, log_mel, window_for
 from helivox.registry import Adapter
 from helivox_trainer.data.air_examples import AirCorpus
 from helivox_trainer.data.corpora import speech_in
 from helivox_trainer.data.scoring import texts_of
 from helivox_trainer.data.spelling import respelt_rows
-from helivox_trainer.jobs.progress import ProgressMeter
-from helivox_trainer.jobs.results import SERVED, TaskResult
-from helivox_trainer.jobs.store import Jobs, Task
-from helivox_trainer.models.whisper.network import TrainingExample, foreign_tokens
-from helivox_trainer.recipes.context import STEPS, TaskContext
-from helivox_trainer.recipes.scorer import CLIPS
+from helivox_trainer.jobs.results import SERVED
+from helivox_trainer.models.family import TrainingExample
+from helivox_trainer.recipes.context import CLIPS, STEPS, TaskContext
 
 _MOST_TEST_CLIPS = 40
 _STAGES = 4
 
 
 class StarterTask:
-    def __init__(self, jobs: Jobs, task: Task, scratch: Path) -> None:
-        self._context = context = TaskContext(jobs, task, scratch)
+    def __init__(self, context: TaskContext) -> None:
+        self._context, self._result, self._progress = context, context.result, context.progress
         clips = sorted(context.clips, key=lambda clip: clip.digest)
         digests = list(dict.fromkeys(clip.digest for clip in clips if clip.row.text))
         tested = set(digests[: min(max(len(digests) // 10, 1), _MOST_TEST_CLIPS)])
@@ -43,46 +37,30 @@ class StarterTask:
         fewest = recipe.fewest_steps * recipe.examples_per_step
         self._count = context.spec.max_examples or max(recipe.epochs * len(self._train), fewest)
         planned = {STEPS: recipe.steps_for(self._count), CLIPS: _STAGES * len(self._test)}
-        self._progress = ProgressMeter(
-            planned, {STEPS: recipe.examples_per_step / 2, CLIPS: 1}, task.report
-        )
-        sizes = {"train": len(self._train), "dev": 0, "test": len(self._test)}
-        self._result = TaskResult(None, sizes)
+        self._progress.plan(planned, {STEPS: recipe.examples_per_step / 2, CLIPS: 1})
+        self._result.sizes = {"train": len(self._train), "dev": 0, "test": len(self._test)}
 
-    def run(self) -> TaskResult:
-        with self._context.local:
-            self._context.check_texts()
-            self._progress.stage("reading the texts' spelling from the stock model")
-            version = self._learn(AirCorpus(respelt_rows(self._context.local, self._train)))
-            self._score(version)
-        self._result.adapter = self._context.deploy(version, self._result.condition)
-        return self._result
+    def run(self) -> None:
+        self._context.check_texts()
+        self._progress.stage("reading the texts' spelling from the stock model")
+        version = self._learn(AirCorpus(respelt_rows(self._context.local, self._train)))
+        self._score(version)
+        self._context.deploy(version)
 
     def _learn(self, corpus: AirCorpus) -> str:
-        context, windows = self._context, self._context.recipe.windows
-        planned = corpus.plan(context.recipe, self._count, context.spec.seed)
+        context, windows = self._context, self._context.windows
+        planned = corpus.plan(context.recipe, windows, self._count, context.spec.seed)
         languages = tuple(sorted({example.language.partition("-")[0] for example in planned}))
-        foreign = foreign_tokens(context.tokenizer(languages[0]), languages)
 
-        def lesson(index: int) -> TrainingExample:
-            example = planned[index]
-
-            def features(samples: Samples) -> np.typing.NDArray[np.float32]:
-                window = window_for(corpus.duration(example), windows)
-                return log_mel(levelled(samples), context.mel_bands, window)
-
-            heard = features(corpus.heard(example, clean := corpus.clean(example)))
-            own = TrainingExample.of(
-                heard, example.text, context.tokenizer(example.language), example.hints
-            )
-            return replace(own, clean=features(clean) if example.spoken else None, foreign=foreign)
+        def example(index: int) -> TrainingExample:
+            clean = corpus.clean(one := planned[index])
+            heard = corpus.heard(one, clean), one.text, one.language, corpus.duration(one)
+            return TrainingExample(*heard, one.hints, clean if one.spoken else None)
 
         card = Adapter(context.local.model, Condition(), Envelope.version, windows)
         card = replace(card, held_back=tuple(row.line for row in self._test), languages=languages)
         (rate,) = context.recipe.learning_rates
-        version, run = context.train(rate, self._count, lesson, card, self._progress)
-        self._result.runs.append(run)
-        return version
+        return context.train_adapter(card, rate, self._count, example)
 
     def _score(self, version: str) -> None:
         pipeline = Pipeline(self._context.local, self._context.candidates)

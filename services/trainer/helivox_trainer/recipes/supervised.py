@@ -1,73 +1,51 @@
 """One task: choose the settings on dev, train, and score each stage on the test clips."""
 
 from copy import replace
-from pathlib import Path
 
-from helivox.audio.samples import SPEECH_RATE
 from helivox.condition import NO_ADAPTER, Condition
 from helivox.errors import BadInput
 from helivox.recognition.starters import CORRECTION
-from helivox.recognition.types import MAX_UTTERANCE
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
 from helivox.registry import Adapter
 from helivox_trainer.data import examples
 from helivox_trainer.data.corpora import typical_dive
 from helivox_trainer.data.splits import Split, split
-from helivox_trainer.jobs.progress import ProgressMeter
-from helivox_trainer.jobs.results import PAPER, SERVED, TaskResult
-from helivox_trainer.jobs.store import FINAL, Jobs, Task
-from helivox_trainer.models.whisper.paper_protocol import PaperRecogniser
-from helivox_trainer.models.whisper.specaugment import masked
+from helivox_trainer.jobs.results import PAPER, SERVED
+from helivox_trainer.models.family import TrainingExample
 from helivox_trainer.recipes.calibration import SCHEDULES, UNRESAMPLED, Calibration, speeds_for
-from helivox_trainer.recipes.context import STEPS, TaskContext
+from helivox_trainer.recipes.context import CLIPS, STEPS, TaskContext
 from helivox_trainer.recipes.distances import distances, pairs_of
-from helivox_trainer.recipes.scorer import CLIPS, CachingRecogniser, Scorer
+from helivox_trainer.recipes.scorer import Scorer
 
 MOST_DEV_CLIPS = 200
 
 
 class SupervisedTask:
-    def __init__(self, jobs: Jobs, task: Task, scratch: Path) -> None:
-        self._context = context = TaskContext(jobs, task, scratch)
+    def __init__(self, context: TaskContext) -> None:
+        self._context, self._result, self._progress = context, context.result, context.progress
         self._spec, self._recipe, self._clips = context.spec, context.recipe, context.clips
-        submission, self._deploys = context.submission, task.name == FINAL
-        speaker, trains = submission.folds.get(task.name), bool(self._recipe.learning_rates)
+        speaker, trains = self._result.speaker, bool(self._recipe.learning_rates)
         self._split = parts = split(self._clips, speaker) if trains else Split([], self._clips, [])
-        # Under LOSO the folds give the scores, and the held-back clips wait for the promotion.
-        self._test = parts.test if speaker or not submission.folds else []
+        self._test = parts.test if context.is_scored else []
         dev = [clip for clip in parts.dev if clip.is_heliox and clip.row.text]
         self._dev = sorted(dev, key=lambda clip: clip.digest)[:MOST_DEV_CLIPS]
-        self._result = TaskResult(speaker, {name: len(part) for name, part in vars(parts).items()})
+        self._result.sizes = {name: len(part) for name, part in vars(parts).items()}
 
         self._count = examples.count(parts.train, self._recipe, self._spec.max_examples)
         thorough = self._spec.sweep_speed or not trains
         self._speeds = speeds_for(self._dev, self._clips, 7 if thorough else 4)
         if self._spec.sweep_speed and not self._speeds:
             raise BadInput("the longest heliox clip is too long to be slowed down; cut it")
-        self._progress = self._plan(task)
-
-        shared = context, self._progress
-        self._scorers = {
-            SERVED: Scorer(CachingRecogniser(context.local, scratch / SERVED), *shared)
-        }
-        if self._recipe.paper_protocol:
-            paper = PaperRecogniser(
-                context.local.model, context.candidates, context.threads, context.spec.seed
-            )
-            self._scorers[PAPER] = Scorer(
-                CachingRecogniser(paper, scratch / PAPER), *shared, whole=True
-            )
+        self._plan()
+        protocols = (SERVED, PAPER) if self._recipe.paper_protocol else (SERVED,)
+        self._scorers = {protocol: Scorer(context, protocol) for protocol in protocols}
         self._calibration = Calibration(self._scorers[SERVED], self._dev, self._result)
 
-    def run(self) -> TaskResult:
-        with self._context.local:
-            self._context.check_texts()
-            self._progress.stage("choosing the front end")
-            served = self._learn() if self._recipe.learning_rates else self._calibrate()
+    def run(self) -> None:
+        self._context.check_texts()
+        self._progress.stage("choosing the correction")
+        served = self._learn() if self._recipe.learning_rates else self._calibrate()
         self._result.condition = typical_dive(self._clips).with_front_end_of(served)
-        if served.adapter and self._deploys:
-            self._result.adapter = self._context.deploy(served.adapter, self._result.condition)
-        return self._result
+        self._context.deploy(served.adapter)
 
     def _calibrate(self) -> Condition:
         settings = list(UNRESAMPLED)
@@ -78,7 +56,7 @@ class SupervisedTask:
         return self._calibration.front_end("front end", settings)
 
     def _learn(self) -> Condition:
-        """The adapter and the front end to serve it with."""
+        """The adapter and the correction to serve it with."""
         front_end = self._recipe.front_end
         if front_end is None:
             others = () if self._spec.sweep_speed else UNRESAMPLED
@@ -103,38 +81,33 @@ class SupervisedTask:
         return served
 
     def _train(self, front_end: Condition, rate: float) -> str:
-        # Calibration alone needs no torch.
-        from helivox_trainer.models.whisper.network import TrainingExample, foreign_tokens
 
         context, recipe = self._context, self._recipe
         planned = examples.plan(self._split.train, front_end, recipe, self._count, self._spec.seed)
         windows = (
-            context.start.windows if context.start else examples.trained_windows(planned, recipe)
+            context.start.windows
+            if context.start
+            else examples.trained_windows(planned, context.windows)
         )
         languages: tuple[str, ...] = ()
         if context.start:
             own = (example.language.partition("-")[0] for example in planned)
             languages = tuple(sorted({*context.start.languages, *own}))
-        foreign = (
-            foreign_tokens(context.tokenizer(planned[0].language), languages) if languages else ()
-        )
 
-        def lesson(index: int) -> TrainingExample:
-            samples = levelled(examples.render(example := planned[index], context.corpora))
-            features = log_mel(samples, context.mel_bands, window_for(example.duration, windows))
-            if recipe.augment:
-                frames = len(samples) * FRAMES_PER_SECOND // SPEECH_RATE
-                features = masked(features, frames, example.seed)
-            own = TrainingExample.of(features, example.text, context.tokenizer(example.language))
-            return replace(own, foreign=foreign)
+        def example(index: int) -> TrainingExample:
+            one = planned[index]
+            made = TrainingExample(
+                examples.render(one, context.corpora), one.text, one.language, one.duration
+            )
+            return (
+                replace(made, augmentation="specaugment", seed=one.seed) if recipe.augment else made
+            )
 
         condition = typical_dive(self._clips).with_front_end_of(front_end)
         card = Adapter(context.local.model, condition, condition.correction().version, windows)
         held_back = tuple(clip.row.line for clip in self._split.test)
         card = replace(card, held_back=held_back, languages=languages)
-        version, run = context.train(rate, self._count, lesson, card, self._progress)
-        self._result.runs.append(run)
-        return version
+        return context.train_adapter(card, rate, self._count, example)
 
     def _score(self, heliox: dict[str, Condition], air: dict[str, Condition]) -> None:
         for protocol, scorer in self._scorers.items():
@@ -146,14 +119,13 @@ class SupervisedTask:
     def _measure_distances(self, adapted: Condition) -> None:
         self._progress.stage("measuring encoder distances")
         for name, version in ("stock", None), ("adapter", adapted.adapter):
-            whisper = self._context.local.models.get(version).result()
             for pair in pairs_of(self._test):
-                apart = distances(whisper, self._context.corpora, pair, adapted)
+                apart = distances(self._context, version, pair, adapted)
                 for audio, distance in apart.items():
                     self._result.distances.setdefault(f"{name}, {audio}", []).append(distance)
                 self._progress.advance(CLIPS, 3)
 
-    def _plan(self, task: Task) -> ProgressMeter:
+    def _plan(self) -> None:
         recipe, heliox = self._recipe, sum(clip.is_heliox for clip in self._test)
         resamples = not recipe.learning_rates or self._spec.sweep_speed
         resamples |= bool(recipe.front_end and recipe.front_end.speed)
@@ -163,8 +135,7 @@ class SupervisedTask:
         scored = (heliox * stages + 2 * (len(self._test) - heliox)) * (1 + recipe.paper_protocol)
         clips = trials * len(self._dev) + scored + 6 * len(pairs_of(self._test))
         planned = {CLIPS: clips, STEPS: recipe.steps_for(self._count) * len(recipe.learning_rates)}
-        # On a CPU, an example of 30 s costs about as much as recognising five clips.
-        share = recipe.windows[len(recipe.windows) // 3] / MAX_UTTERANCE
-        return ProgressMeter(
-            planned, {CLIPS: 1, STEPS: 5 * share * recipe.examples_per_step}, task.report
-        )
+        # On a CPU, an example on the longest window costs as much as recognising five clips.
+        windows = self._context.family.windows(recipe.short_windows)
+        share = windows[len(windows) // 3] / windows[-1]
+        self._progress.plan(planned, {CLIPS: 1, STEPS: 5 * share * recipe.examples_per_step})

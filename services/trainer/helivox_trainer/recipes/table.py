@@ -3,19 +3,18 @@
 import math
 from collections.abc import Sequence
 from copy import replace
-from dataclasses import dataclass
 
 from helivox.acoustics.corrections.amgan.weights import AMGAN, PAPER_FORM
 from helivox.acoustics.corrections.physspeed import PAPER_SPEED
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.manifest import UNLABELLED
-from helivox.recognition.capacity import WINDOWS
 from helivox.recognition.starters import STARTER
 from helivox.recognition.types import MAX_UTTERANCE
 from helivox.training import CALIBRATE, WMR2L, BadRows, JobSpec
 from helivox_trainer.data import splits
 from helivox_trainer.data.corpora import Clip, recorded_pairs
+from helivox_trainer.hyperparameters import Recipe
 
 FASTER, SLOWER = 0.1, -0.2
 """A schedule's ends, from the speed that was trained on: the paper's 1.8 and 1.5 for 1.7."""
@@ -23,49 +22,6 @@ FASTER, SLOWER = 0.1, -0.2
 SELF_TRAINING = "self-training"
 VARIANTS = SELF_TRAINING, "strong-masking"
 GENERATORS = AMGAN, PAPER_FORM
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The defaults are those of the PRL-DAS paper's table 2."""
-
-    work: str = "supervised:SupervisedTask"
-    """The class under `learning` that does a task."""
-    front_end: Condition | None = Condition(speed=PAPER_SPEED)  # noqa: RUF009
-    """None leaves it to calibration. Resampling always has its `speed`."""
-    from_starter: bool = False
-    """Whether it goes on from the model's starter adapter, with that one's modules and rank."""
-    modules: str = r".*\.(q_proj|v_proj)"
-    rank: int = 16
-    alpha: int = 32
-    dropout: float = 0.1
-    epochs: int = 3
-    fewest_steps: int = 1
-    examples_per_step: int = 16
-    seconds_per_pass: float = MAX_UTTERANCE
-    """How much input goes through the model at once: here one example."""
-    learning_rates: tuple[float, ...] = (2e-5, 5e-5, 1e-4)
-    decoder_rate: float = 1.0
-    """As a share of the encoder's. A decoder that learns fast learns the texts by heart."""
-    warm_up: float = 0.1
-    decay: bool = False
-    share_kept: float = 1.0
-    """Of the change to the weights. Part of the way back to the stock model, an adapter does better
-    on voices that it never heard (WiSE-FT: Wortsman et al., 2022)."""
-    gradient_checkpointing: bool = True
-    sentence_repeats: int = 5
-    with_air: bool = True
-    windows: tuple[int, ...] = (30,)
-    augment: bool = False
-    non_speech: float = 0.0
-    """The share of the examples that hold no speech."""
-    matching: float = 0.0
-    """The weight in the loss of the encoder's distance from the stock one's on the clean speech."""
-    paper_protocol: bool = True
-    """Whether it is also scored as in the paper."""
-
-    def steps_for(self, examples: int) -> int:
-        return math.ceil(examples / self.examples_per_step)
 
 
 RECIPES = {
@@ -82,7 +38,7 @@ RECIPES = {
         share_kept=0.7,
         gradient_checkpointing=False,
         sentence_repeats=2,
-        windows=WINDOWS,
+        short_windows=True,
         augment=True,
         non_speech=0.05,
         paper_protocol=False,
@@ -90,7 +46,7 @@ RECIPES = {
     STARTER: Recipe(
         work="starter:StarterTask",
         front_end=Condition(),
-        modules=r".*(encoder\.layers.*(_proj|fc\d)|decoder.*(q|v)_proj)",
+        modules="encoder",
         rank=12,
         alpha=24,
         dropout=0.0,
@@ -104,7 +60,7 @@ RECIPES = {
         decay=True,
         share_kept=0.85,  # with less, it starts to loop on short windows
         gradient_checkpointing=False,
-        windows=WINDOWS,
+        short_windows=True,
         non_speech=0.04,
         matching=8,
         paper_protocol=False,
@@ -167,10 +123,10 @@ def recipe_for(spec: JobSpec) -> Recipe:
         spec.no_oversampling,
     )
     if spec.recipe in (STARTER, WMR2L) and any([*choices, spec.loso, spec.no_air]):
-        raise BadInput(f"{spec.recipe} takes only one rate, and no front end, LOSO or ablation")
+        raise BadInput(f"{spec.recipe} takes only one rate, and no correction, LOSO or ablation")
     if spec.recipe in GENERATORS and any([*choices, spec.share_kept]):
         raise BadInput(
-            f"{spec.recipe} takes only one rate, and no front end, share or oversampling"
+            f"{spec.recipe} takes only one rate, and no correction, share or oversampling"
         )
     if spec.recipe != WMR2L and any([spec.variant, spec.task, spec.start, spec.condition_name]):
         raise BadInput(f"only {WMR2L} takes a variant, a task or something to start from")
@@ -185,7 +141,7 @@ def recipe_for(spec: JobSpec) -> Recipe:
                 f"no adapter is trained on {AMGAN}; --recipe {AMGAN} trains its generator"
             )
         if spec.sweep_speed or spec.front_end == "soft-das":
-            raise BadInput("train with one front end or fixed speed, or else sweep the speed")
+            raise BadInput("train with one correction or fixed speed, or else sweep the speed")
         speed = spec.speed or (PAPER_SPEED if spec.front_end == "physspeed" else None)
         recipe = replace(recipe, front_end=Condition(speed=speed) if speed else given)
     return replace(
@@ -218,7 +174,7 @@ def check_corpus(spec: JobSpec, clips: Sequence[Clip]) -> None:
     limit = MAX_UTTERANCE / (fixed.speed + FASTER) if fixed and fixed.speed else MAX_UTTERANCE
     problems = [
         f"line {clip.row.line}: {clip.row.audio}: {clip.duration:.1f} s is too long, since only "
-        f"{limit:.1f} s fit Whisper's window once slowed down"
+        f"{limit:.1f} s fit a request once slowed down"
         for clip in clips
         if clip.is_heliox and clip.duration > limit
     ]

@@ -20,7 +20,7 @@ type Figures = dict[str, Any]
 
 STAGES = {
     "raw": "Uncorrected heliox, stock model",
-    "corrected": "The front end",
+    "corrected": "The correction",
     "starter": "The starter adapter",
     "before": "The adapter that it started from",
     "generated": "The generator",

@@ -20,6 +20,8 @@ class Corrected:
 class Correction(ABC):
     shift: Shift
     max_stretch = 1.0
+    follows_voice = False
+    """Whether a listener's correction changes with the shift of each utterance."""
     version: str
     """The method and its version, for adapters. A change to what it computes needs a new one."""
 

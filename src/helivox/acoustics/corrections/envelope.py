@@ -80,12 +80,12 @@ class EnvelopeCorrector(SpectralFilter):
 
 
 def monitor(rate: int, shift: Shift) -> Filter:
-    """The streaming correction. It keeps the timing, whatever the front end does."""
+    """The streaming correction. It keeps the timing, whichever correction the recogniser gets."""
     return Filter() if shift.is_air else EnvelopeCorrector(rate, shift)
 
 
 class Envelope(Correction):
-    version = "envelope/1"
+    version, follows_voice = "envelope/1", True
 
     def __init__(self, shift: Shift | None) -> None:
         self.shift = shift or Shift()
@@ -100,4 +100,4 @@ class Envelope(Correction):
 
 
 class Untouched(Envelope):
-    version = "none/1"
+    version, follows_voice = "none/1", False

@@ -1,4 +1,4 @@
-"""The PRL-DAS paper's front ends: PhysSpeed, and the duration-adaptive speeds (DAS) for it."""
+"""The PRL-DAS paper's corrections: PhysSpeed, and the duration-adaptive speeds (DAS) for it."""
 
 import math
 from collections.abc import Callable

@@ -13,6 +13,7 @@ from helivox.live.sources.recorded import Replay, Sent
 from helivox.live.sources.rtp import Rtp
 from helivox.live.sources.sdp import Address, Session, ip_address
 from helivox.live.sources.timeline import Piece
+from helivox.messages import Code
 
 _CHOICE = "give an .sdp file for RTP, an rtsp:// URL, alsa:CARD, grpc, or a recording to replay"
 _SCHEME = r"[a-zA-Z][\w+.-]*:"
@@ -40,7 +41,7 @@ def parse_source(text: str, interface: str | None = None) -> LiveSource:
         if re.match(start, text):
             return make(text, ip_address(interface) if interface else None)
     kind = re.match(_SCHEME, text)  # no more of it, which may be a password
-    raise BadInput(f"{kind[0] if kind else text[:80]!r} is not a source; {_CHOICE}")
+    raise BadInput(Code.NOT_A_SOURCE(source=kind[0] if kind else text[:80]))
 
 
 def source_text(given: str, folder: Path = Path()) -> str:

@@ -5,10 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from helivox.errors import BadInput
+from helivox.recognition.checkpoints import local_first
 from helivox.recognition.lora import read_changes
-from helivox.recognition.pretrained import check_is_whisper, local_first
 from helivox.runtime.importing import import_for_good
 from helivox.runtime.termination import reporting_failure
+
+
+def check_is_whisper(source: str) -> None:
+    from transformers import AutoConfig
+
+    if (kind := AutoConfig.from_pretrained(source).model_type) != "whisper":
+        raise ValueError(f"it is a {kind} model, not Whisper")
 
 
 def convert(name: str, output: str, adapter: str | None = None) -> None:

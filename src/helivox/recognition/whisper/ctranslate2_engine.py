@@ -1,6 +1,5 @@
 """Whisper on the CPU, in 8-bit integers, through CTranslate2."""
 
-import os
 from collections.abc import Sequence
 
 import ctranslate2
@@ -9,10 +8,12 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from helivox.errors import BadInput
-from helivox.recognition.capacity import POSITIONS_PER_SECOND
-from helivox.recognition.checkpoints import adapted_model, converted_model, model_name
+from helivox.recognition.checkpoints import model_name
 from helivox.recognition.lora import Lora
+from helivox.recognition.whisper.converted import adapted_model, converted_model
 from helivox.recognition.whisper.engine import Alignment, Generation
+from helivox.recognition.whisper.windows import POSITIONS_PER_SECOND
+from helivox.runtime.cores import core_count
 
 type Array = NDArray[np.float32]
 _THREADS_PER_WORKER = 4
@@ -24,7 +25,7 @@ class CTranslate2Engine:
     def __init__(self, model: str, threads: int | None = None, lora: Lora | None = None) -> None:
         self.name = model_name(model)
         folder = adapted_model(lora) if lora else converted_model(model)
-        cores = threads or os.process_cpu_count() or 1
+        cores = threads or core_count()
         # The decoder gains little from threads, so a second worker encodes in the meantime.
         self.workers = max(min(cores, 2), cores // _THREADS_PER_WORKER)
         # On short windows the decoder is most of the work, and workers that share cores slow it.

@@ -1,24 +1,20 @@
-"""The engines, and which one runs a model here."""
+"""Whisper as a model family: its engines, and which one runs a model here."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
-
 from helivox.errors import BadInput
-from helivox.recognition.capacity import Capacity
-from helivox.recognition.checkpoints import (
-    adapted_model,
-    checked_model_name,
-    converted_model,
-    model_name,
-)
+from helivox.recognition.checkpoints import checked_model_name, local_first, model_name
+from helivox.recognition.devices import has_gpu
 from helivox.recognition.lora import Lora
-from helivox.recognition.pretrained import local_first
 from helivox.recognition.starters import starter_for
+from helivox.recognition.types import Model
+from helivox.recognition.whisper.converted import adapted_model, converted_model
 from helivox.recognition.whisper.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.whisper.engine import Engine
+from helivox.recognition.whisper.model import Whisper
+from helivox.runtime.capacity import Capacity
 
 type Adapt = Callable[[Lora | None], Engine[Any]]
 """Gives the engine for an adapter, or for the stock model."""
@@ -37,12 +33,9 @@ def _torch(model: str, threads: int | None, beam: int, capacity: Capacity) -> Ad
 ENGINES = {"ctranslate2": _ctranslate2, "torch": _torch}
 
 
-def has_gpu() -> bool:
-    if not ctranslate2.get_cuda_device_count():  # which spares most machines the import of torch
-        return False
-    import torch
-
-    return bool(torch.cuda.is_available())
+def owns(model: str) -> bool:
+    """Whatever no other family has taken. Loading refuses one that is not Whisper."""
+    return True
 
 
 def engine_for(model: str, engine: str | None) -> str:
@@ -55,8 +48,14 @@ def engine_for(model: str, engine: str | None) -> str:
     return engine or ("torch" if not is_converted and has_gpu() else "ctranslate2")
 
 
+def load(
+    model: str, engine: str, threads: int | None, beam: int, capacity: Capacity
+) -> Callable[[Lora | None, Callable[[], Model]], Model]:
+    adapt = ENGINES[engine](model, threads, beam, capacity)
+    return lambda lora, fallback: Whisper(adapt(lora), beam, lora, fallback)
+
+
 def prepare_model(model: str, engine: str | None) -> None:
-    """Fetch and convert all that a pool may need, so that no request waits for it."""
     if engine_for(model, engine) == "torch":
         if local_first(name := checked_model_name(model)) == name:  # or it is in the hub's cache
             from helivox.recognition.whisper.torch.engine import fetch

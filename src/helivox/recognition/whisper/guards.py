@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 
 from helivox.audio.samples import Seconds
+from helivox.recognition.types import Rejection
 
 _BUDGETS = (32, 80, 224)  # the last is half of Whisper's context, as in its training
 _TOKENS_PER_SECOND = 10  # fast Mandarin takes about 8; English, 4
 
 _NO_SPEECH = 0.5
-NOT_SPEECH = "probably not speech"
 
 # Subtitle credits and video sign-offs, which Whisper learnt to write over silence.
 _CREDITS = re.compile(
@@ -47,12 +47,12 @@ def find_loop(tokens: Sequence[int]) -> slice | None:
     return loop
 
 
-def rejection(text: str, confidence: float, no_speech: float) -> str | None:
+def rejection(text: str, confidence: float, no_speech: float) -> Rejection | None:
     """Why `text` should not be shown, if it should not."""
     if no_speech > max(_NO_SPEECH, confidence):
-        return NOT_SPEECH
+        return Rejection.NOT_SPEECH
     if not any(character.isalnum() for character in text):
-        return "no words"
+        return Rejection.NO_WORDS
     if _CREDITS.search(text):
-        return "invented text"
+        return Rejection.INVENTED
     return None

@@ -9,17 +9,26 @@ from typing import Any
 import numpy as np
 from faster_whisper.tokenizer import Tokenizer
 
-from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, to_samples
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, levelled, to_samples
 from helivox.errors import BadInput
 from helivox.recognition.checkpoints import model_name
-from helivox.recognition.languages import in_script, likeliest, simplified
-from helivox.recognition.lora import Lora
-from helivox.recognition.types import MAX_UTTERANCE, Hypothesis, Priority, Request, Word
+from helivox.recognition.languages import in_script, simplified
+from helivox.recognition.lora import Lora, window_for
+from helivox.recognition.types import (
+    DEFAULT_BEAM,
+    Hypothesis,
+    Model,
+    Priority,
+    Rejection,
+    Request,
+    Word,
+)
 from helivox.recognition.whisper import guards
 from helivox.recognition.whisper.engine import Engine, Generation
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
+from helivox.recognition.whisper.features import FRAMES_PER_SECOND, log_mel
+from helivox.recognition.whisper.language_priors import likeliest
+from helivox.recognition.whisper.windows import WINDOW
 
-DEFAULT_BEAM = 5
 MAX_HINT_TOKENS = 200
 """What fits Whisper's 448 positions beside the longest transcript."""
 
@@ -41,7 +50,7 @@ class _Row:
 
     @property
     def budget(self) -> int:
-        return guards.token_budget(self.duration if self.request.guards else MAX_UTTERANCE)
+        return guards.token_budget(self.duration if self.request.guards else WINDOW)
 
 
 class Whisper:
@@ -52,13 +61,14 @@ class Whisper:
         engine: Engine[Any],
         beam: int = DEFAULT_BEAM,
         lora: Lora | None = None,
-        fallback: Callable[[], Whisper] | None = None,
+        fallback: Callable[[], Model] | None = None,
     ) -> None:
         """`lora` is the adapter that `engine` runs, and `fallback` takes its other languages."""
         self.engine = engine
+        self.name, self.workers, self.max_batch = engine.name, engine.workers, engine.max_batch
         self._beam = beam
         self._adapter = lora.version if lora else None
-        self._windows = lora.windows if lora else (int(MAX_UTTERANCE),)
+        self._windows = lora.windows if lora else (WINDOW,)
         self._languages, self._fallback = lora.languages if lora else (), fallback
         self._trust = _TAUGHT_NO_SPEECH if self._languages else 1.0
 
@@ -113,11 +123,9 @@ class Whisper:
     def _check(self, request: Request) -> None:
         if request.model and model_name(request.model) != self.engine.name:
             raise BadInput(f"this recogniser runs {self.engine.name}, not {request.model}")
-        if not 0 < len(request.samples) <= MAX_UTTERANCE * SPEECH_RATE:
+        if not 0 < len(request.samples) <= WINDOW * SPEECH_RATE:
             seconds = len(request.samples) / SPEECH_RATE
-            raise BadInput(
-                f"an utterance of {seconds:.1f} s does not fit a {MAX_UTTERANCE:g} s window"
-            )
+            raise BadInput(f"an utterance of {seconds:.1f} s does not fit a {WINDOW:g} s window")
         if not np.isfinite(request.samples).all():
             raise BadInput("the audio holds NaN or infinite samples")
 
@@ -153,7 +161,7 @@ class Whisper:
             no_speech = self._no_speech(row, generation) * self._trust
             reason = guards.rejection(simplified(text), confidence, no_speech)
         if ran_on and not loop:
-            reason = reason or "more text than could be spoken"
+            reason = reason or Rejection.RAN_ON
         if reason:
             text, words, confidence = "", (), 0.0
         words = tuple(replace(word, text=word.text.strip()) for word in words)
@@ -164,7 +172,7 @@ class Whisper:
             confidence,
             *language,
             self.engine.name,
-            reason,
+            reason and reason.value,
             self._adapter,
             generation.batch_size,
         )

@@ -13,12 +13,12 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from benchmarks.random_whisper import STARTER_MODULES, prompt_of, random_whisper, with_adapters
 from helivox.errors import BadInput, HelivoxError
-from helivox.recognition.capacity import Capacity
 from helivox.recognition.whisper.torch import network as network_module
 from helivox.recognition.whisper.torch import plans
 from helivox.recognition.whisper.torch.network import Network
 from helivox.recognition.whisper.torch.scheduler import Scheduler
 from helivox.recognition.whisper.torch.slots import Slots
+from helivox.runtime.capacity import Capacity
 
 SIZE = 64, 2, 2, 2, 80, 1_908
 EVERYTHING = r".*layers.*(_proj|fc\d)"

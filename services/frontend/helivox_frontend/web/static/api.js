@@ -1,13 +1,13 @@
 // The server. The methods and their fields are those of protos/helivox/v1.
 
-import { t } from "./strings.js";
+import { t, worded } from "./strings.js";
 
 export const session = {};
 export const isOperator = () => session.role === "operator";
 
 export function failure({ error }, status) {
   if (error.code === "invalid_api_key" && session.role) location.reload();
-  return Object.assign(new Error(error.message), { code: error.code, status });
+  return Object.assign(new Error(worded(error.reason)), { code: error.code, field: error.param, status });
 }
 
 export const unreachable = () => new Error(t("Helivox cannot be reached."));

@@ -12,6 +12,7 @@ export default {
   "webhook": "Webhook 失败",
   "channels-file": "通道文件有误",
 
+  "internal": "内部故障",
   "alert": "警报",
   "alarm": "告警",
   "cleared": "已解除",

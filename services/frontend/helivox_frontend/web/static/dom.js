@@ -36,6 +36,19 @@ export function toast(text, isError = false) {
   setTimeout(() => note.remove(), isError ? 15000 : 5000);
 }
 
+/** Shows `error` under the field that it names, in place of an earlier one. Returns that field. */
+function blame(form, error) {
+  form.querySelector("small.bad")?.remove();
+  form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+  const control = error?.field && form.elements.namedItem(error.field);
+  if (!control) return;
+  control.ariaInvalid = "true";
+  control.after(el("small.bad", { role: "alert" }, error.message));
+  control.closest("details")?.setAttribute("open", "");
+  control.focus();
+  return control;
+}
+
 /** A handler that runs once at a time, and whose failure is shown. */
 export function act(work) {
   let busy = false;
@@ -45,10 +58,12 @@ export function act(work) {
     const control = event?.submitter ?? event?.currentTarget;
     busy = true;
     control?.setAttribute("aria-busy", "true");
+    const form = event?.type === "submit" && event.target;
+    if (form) blame(form);
     try {
       await work(event);
     } catch (error) {
-      toast(error.message, true);
+      if (!(form && blame(form, error))) toast(error.message, true);
     } finally {
       busy = false;
       control?.removeAttribute("aria-busy");

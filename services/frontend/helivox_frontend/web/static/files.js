@@ -3,7 +3,7 @@
 import { conditionNames, failure, request, session, unreachable } from "./api.js";
 import { act, button, clock, el, field, fill, roving, save, say, select } from "./dom.js";
 import { marked } from "./lines.js";
-import { t } from "./strings.js";
+import { t, worded } from "./strings.js";
 
 // Small files go side by side, to fill batches. Large ones would hold on to the browser's six
 // connections, and an alert could then not be acknowledged.
@@ -37,13 +37,17 @@ function card(file, model, language) {
 
   const note = (text, kind = "") => notes.append(el(`p.note${kind}`, {}, text));
 
-  function take({ duration, channels, segment, notice, error, subtitles }) {
+  function take({ duration, channels, segment, details, error, subtitles }) {
     if (channels) {
       about = { duration, channels };
       say(state, t("Transcribing"));
       progress.removeAttribute("value");
     }
-    if (notice || error) note(notice ?? error.message, error ? ".bad" : "");
+    if (details) {
+      const place = [t("Channel {}", details.channel), details.time !== null && clock(1000 * details.time)];
+      note(`${place.filter(Boolean).join(", ")}: ${worded(details.reason)}`);
+    }
+    if (error) note(worded(error.reason), ".bad");
     if (segment) {
       if (about.duration) progress.value = segment.end / about.duration;
       list.append(el("li", {}, el("button.line", { tabIndex: -1, onclick: act(() => play(segment.start)) },

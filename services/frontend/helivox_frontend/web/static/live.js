@@ -6,7 +6,7 @@ import { SPEECH, on } from "./feed.js";
 import { spoken } from "./lines.js";
 import { Listener } from "./listener.js";
 import { replay } from "./replay.js";
-import { t } from "./strings.js";
+import { t, worded } from "./strings.js";
 
 const MOST_LINES = 60;
 const SHOWN = [...SPEECH, "gap", "notice"];
@@ -92,7 +92,7 @@ class Strip {
 
 function item(entry) {
   const time = el("time", {}, clock(entry.time));
-  if (!SPEECH.includes(entry.kind)) return el("li.aside", {}, time, entry.text);
+  if (!SPEECH.includes(entry.kind)) return el("li.aside", {}, time, worded(entry));
   return el("li", {}, el("button.line", { tabIndex: -1, onclick: () => replay(entry) }, time, spoken(entry)));
 }
 

@@ -5,7 +5,7 @@ import { act, button, confirmed, dialog, el, field, fill, roving, select, stamp,
 import { SPEECH, on } from "./feed.js";
 import { spoken } from "./lines.js";
 import { replay } from "./replay.js";
-import { t } from "./strings.js";
+import { t, worded } from "./strings.js";
 import { corpusOfCorrections } from "./training.js";
 
 const PAGE = 200;
@@ -41,7 +41,7 @@ function item(entry) {
 
   if (SPEECH.includes(entry.kind)) show();
   else {
-    const words = [el("b", {}, t(entry.kind)), entry.kind === "alert" && `${entry.topic}: `, entry.text, entry.who && el("em", {}, entry.who)];
+    const words = [el("b", {}, t(entry.kind)), entry.kind === "alert" && `${entry.topic}: `, worded(entry), entry.who && el("em", {}, entry.who)];
     fill(node, el("div.line", {}, where, el("span.text", {}, words)));
   }
   return node;

@@ -14,7 +14,7 @@ import { soundSwitch, warnings, watch } from "./warnings.js";
 const languageSwitch = () => el("button", { onclick: switchLanguage, lang: language === "zh" ? "en" : "zh" }, language === "zh" ? "English" : "中文");
 
 function login() {
-  const key = el("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
+  const key = el("input", { name: "key", type: "password", required: true, autofocus: true, autocomplete: "current-password" });
   const user = el("input", { autocomplete: "username", maxLength: 64 });
   const onsubmit = act(async () => {
     await call("login", { key: key.value, user: user.value });

@@ -30,6 +30,7 @@ function editor(title, groups, old, store) {
     const node = CONTROLS[kind]?.() ?? select(kind);
     if (kind === "flag") node.checked = old[key];
     else node.value = kind === "list" ? (old[key] ?? []).join(", ") : (old[key] ?? "");
+    node.name = key.replace("language_code", "language");
     node.readOnly = kind === "name" && Boolean(old[key]);
     const read = {
       flag: () => node.checked,
@@ -102,7 +103,9 @@ const conditions = () => section("Conditions", "Add a condition", ["Name", "Dive
     const frontEnds = [["", t("Automatic")], ...["envelope", "amgan", "physspeed", "soft-das", "none"].map((one) => [one, one])];
     const fields = [["name", "Name", "name"], ...DIVE, ["language_code", "Language code", "text"], ["front_end", "Front end", frontEnds], VOCABULARY];
     editor(known ?? t("Add a condition"), [fields], { ...old, ...old.condition, name: known }, async ({ name, language_code, vocabulary, ...dive }, changed) => {
-      if (!known && (await conditionNames()).includes(name)) throw new Error(t("There is already a condition of that name."));
+      if (!known && (await conditionNames()).includes(name)) {
+        throw Object.assign(new Error(t("There is already a condition of that name.")), { field: "name" });
+      }
       const kept = changed.includes("front_end") ? { air_channels: old.condition?.air_channels } : old.condition;
       await call("SaveCondition", { name, condition: { task: old.task, language_code, vocabulary, condition: { ...kept, ...dive } } });
       await refresh();

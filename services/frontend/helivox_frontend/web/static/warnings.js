@@ -4,7 +4,7 @@ import { call, isOperator } from "./api.js";
 import { arrange, button, clock, el, say } from "./dom.js";
 import { on } from "./feed.js";
 import { replay } from "./replay.js";
-import { t } from "./strings.js";
+import { t, worded } from "./strings.js";
 
 const MOST_SHOWN = 30;
 const MOST_NAMED = 3;
@@ -42,7 +42,7 @@ function row(entries) {
     el("time", {}, clock(entry.time)),
     el("strong", {}, isAlert ? entry.topic : t(entry.topic)),
     el("span.where", { title: places.join(", ") }, places.length > MOST_NAMED ? t("{} channels", places.length) : places.join(", ")),
-    el("span.what", {}, entry.text, entry.late && el("em", {}, t("late")), cleared.has(entry.id) && el("em", {}, t("over"))),
+    el("span.what", {}, worded(entry), entry.late && el("em", {}, t("late")), cleared.has(entry.id) && el("em", {}, t("over"))),
     isAlert && button("Replay", () => replay(entry)),
     isOperator() && button("Acknowledge", acknowledgeAll, ".ack"),
   );

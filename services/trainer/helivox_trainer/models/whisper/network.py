@@ -13,20 +13,28 @@ from numpy.typing import NDArray
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from transformers import WhisperForConditionalGeneration
+from transformers import WhisperForConditionalGeneration, WhisperModel
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from helivox.recognition.languages import FOREIGN_PRIOR
-from helivox.recognition.pretrained import local_first
+from helivox.recognition.checkpoints import local_first
+from helivox.recognition.whisper.language_priors import FOREIGN_PRIOR
 from helivox.recognition.whisper.model import hint_tokens
 from helivox.recognition.whisper.torch.passes import encode
-from helivox_trainer.recipes.table import Recipe
+from helivox_trainer.hyperparameters import Recipe
+from helivox_trainer.models.devices import device_name, has_bfloat16
 
 IGNORED = -100
+_TARGETS = {
+    "query-value": r".*\.(q_proj|v_proj)",
+    "encoder": r".*(encoder\.layers.*(_proj|fc\d)|decoder.*(q|v)_proj)",
+}
+_DISTANCE_LAYERS = 6
 
 
 @dataclass(frozen=True)
-class TrainingExample:
+class Inputs:
+    """One example, as the network takes it."""
+
     features: NDArray[np.float32]
     inputs: list[int]
     targets: list[int]
@@ -45,7 +53,7 @@ class TrainingExample:
         text: str,
         tokenizer: Tokenizer,
         hints: Sequence[str] = (),
-    ) -> TrainingExample:
+    ) -> Inputs:
         """With the prompt that serving uses. The language, or that nobody spoke, is learnt too."""
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         is_chinese = tokenizer.language_code == "zh" and tokenizer.task != tokenizer.translate
@@ -70,18 +78,11 @@ def with_lora(whisper: Any, recipe: Recipe, start: Path | None = None) -> Any:
     if start:
         return PeftModel.from_pretrained(whisper, start, is_trainable=True)
     sizes = {"r": recipe.rank, "lora_alpha": recipe.alpha, "lora_dropout": recipe.dropout}
-    return get_peft_model(whisper, LoraConfig(target_modules=recipe.modules, **sizes))
-
-
-def has_bfloat16(device: str) -> bool:
-    """Whether the hardware multiplies in it. Emulated, it is slower than float32."""
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return get_peft_model(whisper, LoraConfig(target_modules=_TARGETS[recipe.modules], **sizes))
 
 
 def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = device_name()
     # In bfloat16, a CPU's fused attention takes half as long again as plain matrix products.
     attention = "eager" if device == "cpu" and has_bfloat16(device) else "sdpa"
     whisper = WhisperForConditionalGeneration.from_pretrained(
@@ -96,23 +97,28 @@ def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
     return network.train()
 
 
-def summed_losses(network: Any, lessons: Sequence[TrainingExample]) -> tuple[Any, Any]:
-    """For lessons that share a window: the tokens' cross-entropy, and `predict`'s distance."""
-    logits, distance = predict(network, lessons)
-    targets = [target for lesson in lessons for target in lesson.targets if target != IGNORED]
+def summed_losses(network: Any, batch: Sequence[Inputs]) -> tuple[Any, Any]:
+    """For examples that share a window: the tokens' cross-entropy, and `predict`'s distance."""
+    logits, distance = predict(network, batch)
+    targets = [target for one in batch for target in one.targets if target != IGNORED]
     # With the prior that serving gives a word, or the adapter would hear no other language.
     prior = torch.zeros(logits.shape[1], device=logits.device)
-    prior[list(lessons[0].foreign)] = math.log(FOREIGN_PRIOR)
+    prior[list(batch[0].foreign)] = math.log(FOREIGN_PRIOR)
     wanted = torch.tensor(targets, device=logits.device)
     wrong = functional.cross_entropy(logits + prior, wanted, reduction="none")
-    if weights := [lesson.weights for lesson in lessons if lesson.weights is not None]:
-        wrong = wrong * torch.from_numpy(np.concatenate(weights)).to(logits.device)
+    weights = [
+        np.ones(len(one.targets) - one.targets.count(IGNORED), np.float32)
+        if one.weights is None
+        else one.weights
+        for one in batch
+    ]
+    wrong = wrong * torch.from_numpy(np.concatenate(weights)).to(logits.device)
     return wrong.sum(), distance
 
 
-def predict(network: Any, lessons: Sequence[TrainingExample]) -> tuple[Any, Any]:
+def predict(network: Any, batch: Sequence[Inputs]) -> tuple[Any, Any]:
     """The logits for each target that is not IGNORED, and the distance of the encoder from what the
-    stock encoder makes of each lesson's clean speech.
+    stock encoder makes of each example's clean speech.
     """
     whisper = network.get_base_model()
     device = whisper.device
@@ -124,19 +130,38 @@ def predict(network: Any, lessons: Sequence[TrainingExample]) -> tuple[Any, Any]
         return torch.from_numpy(np.stack(features)).to(device)
 
     encoder, distance = whisper.model.encoder, torch.zeros((), device=device)
-    paired = [row for row, lesson in enumerate(lessons) if lesson.clean is not None]
-    inputs = padded([lesson.inputs for lesson in lessons], 0)
-    targets = padded([lesson.targets for lesson in lessons], IGNORED)
+    paired = [row for row, one in enumerate(batch) if one.clean is not None]
+    inputs = padded([one.inputs for one in batch], 0)
+    targets = padded([one.targets for one in batch], IGNORED)
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
-        states = encode(encoder, stacked([lesson.features for lesson in lessons]))
+        states = encode(encoder, stacked([one.features for one in batch]))
         if paired:
             with torch.no_grad(), network.disable_adapter():
-                wanted = encode(encoder, stacked([lessons[row].clean for row in paired]))
+                wanted = encode(encoder, stacked([batch[row].clean for row in paired]))
             distance = scaled_distance(states[paired], wanted)
         heard = encoder.layer_norm(states)
         hidden = whisper.model.decoder(inputs, encoder_hidden_states=heard, use_cache=False)[0]
         logits = whisper.proj_out(hidden[targets != IGNORED])
     return logits, distance
+
+
+class StockEncoder:
+    """The first layers of the stock encoder, as a distance between two FBanks."""
+
+    def __init__(self, model: str) -> None:
+        dtype = "bfloat16" if has_bfloat16(device_name()) else "float32"
+        encoder = WhisperModel.from_pretrained(
+            local_first(model), dtype=dtype, attn_implementation="eager"
+        ).encoder
+        encoder.layers = encoder.layers[:_DISTANCE_LAYERS]
+        self._encoder = encoder.requires_grad_(False).eval().to(device_name())
+        self.bands: int = encoder.config.num_mel_bins
+
+    def __call__(self, heard: Any, wanted: Any) -> Any:
+        with torch.no_grad():
+            target = encode(self._encoder, wanted[None].to(self._encoder.dtype)).float()
+        states = encode(self._encoder, heard[None].to(self._encoder.dtype)).float()
+        return scaled_distance(states, target)
 
 
 def scaled_distance(states: Any, wanted: Any) -> Any:

@@ -1,22 +1,22 @@
 """Recognition as the PRL-DAS paper scores it: faster-whisper's default decoding, and no guards."""
 
-import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
 import ctranslate2
 from faster_whisper import WhisperModel
 
-from helivox.recognition.checkpoints import adapted_model, converted_model
+from helivox.audio.samples import levelled
 from helivox.recognition.types import Hypothesis, Request
-from helivox.recognition.whisper.features import levelled
+from helivox.recognition.whisper.converted import adapted_model, converted_model
 from helivox.registry import Registry
+from helivox.runtime.cores import core_count
 
 
 class PaperRecogniser:
     def __init__(self, model: str, registry: Registry, threads: int | None, seed: int) -> None:
         self.model, self._registry = model, registry
-        self._threads = threads or os.process_cpu_count() or 1
+        self._threads = threads or core_count()
         self._worker = ThreadPoolExecutor(1, "paper")
         self._load = lru_cache(maxsize=1)(self._load_afresh)
         ctranslate2.set_random_seed(seed)  # it samples when its first try looks wrong

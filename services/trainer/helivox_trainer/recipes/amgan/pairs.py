@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import torch
 
 from helivox.acoustics.corrections.amgan import causal, paper
-from helivox.acoustics.corrections.amgan.features import Array, paper_features
+from helivox.acoustics.corrections.amgan.features import BANDS, Array, paper_features
 from helivox.acoustics.corrections.amgan.segmentation import cuts, without_long_pauses
 from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.gas import Shift
@@ -18,10 +19,9 @@ from helivox.acoustics.simulation import dives
 from helivox.acoustics.simulation.noises import helmet_noise
 from helivox.acoustics.simulation.tract import RATE
 from helivox.acoustics.stft import Spectra
-from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample, to_samples
-from helivox.recognition.whisper.features import levelled, log_mel
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, levelled, resample, to_samples
 from helivox_trainer.data.corpora import Clip, Corpora, recorded_pairs, speech_in
-from helivox_trainer.models.amgan import HOP, CausalGenerator
+from helivox_trainer.models.amgan import HOP, CausalGenerator, fbank
 from helivox_trainer.recipes.amgan.warping import warping_path
 
 _RECORDED = 0.3
@@ -81,7 +81,7 @@ class Pairs:
         heliox = without_long_pauses(speech_in(self._corpora.audio(in_heliox), RATE), RATE)
         air = without_long_pauses(speech_in(self._corpora.audio(in_air)), SPEECH_RATE)
         sides = Envelope(shift).correct(heliox, RATE).samples, air
-        path = warping_path(*(log_mel(levelled(s), 80, len(s) / SPEECH_RATE) for s in sides))
+        path = warping_path(*(fbank(torch.from_numpy(s), BANDS).numpy() for s in sides))
         ends = cuts(heliox, RATE)
         parts = np.split(heliox, ends), np.split(air, path[np.array(ends, int) * 100 // RATE] * HOP)
         whole = [Pair(own, shift, other) for own, other in zip(*parts, strict=True)]

@@ -11,22 +11,16 @@ import numpy as np
 from pydantic_core import to_json
 
 from helivox.acoustics.gas import Shift
-from helivox.audio.samples import SPEECH_RATE, Samples
+from helivox.audio.samples import Samples, levelled
 from helivox.condition import Condition
-from helivox.pipeline.decoder import Asker, shift_of
-from helivox.pipeline.routing import Router
-from helivox.pipeline.segmentation import Cutter, Utterance
-from helivox.recognition.types import Priority
-from helivox.recognition.whisper import guards
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND, levelled, log_mel
+from helivox.pipeline import Pipeline
+from helivox.pipeline.decoder import Decoded
 from helivox.store.files import schema
+from helivox.transcript import Options
 from helivox_trainer.data.corpora import Clip
 from helivox_trainer.data.examples import load
-from helivox_trainer.models.whisper.perturbations import PERTURBATIONS, perturbed
 from helivox_trainer.recipes.context import TaskContext
 from helivox_trainer.recipes.wmr2l.reliability import inconsistency
-
-TRIALS = 3
 
 
 @dataclass(frozen=True)
@@ -42,27 +36,23 @@ class Label:
 
 class Labeller:
     def __init__(self, context: TaskContext, setting: Condition, with_trials: bool) -> None:
-        """`setting` has the front end, the task and the adapter that is there now."""
+        """`setting` has the correction, the task and the adapter that is there now."""
         self._context, self._setting, self._with_trials = context, setting, with_trials
         self._clips = {clip.row.line: clip for clip in context.clips}
 
     def label(self, clip: Clip) -> list[Label]:
         """Only sure speech that passes the guards, since steady inventions are consistent too."""
-        context, (samples, rate) = self._context, load(clip, self._context.corpora)
+        context, labels = self._context, []
         given = replace(self._setting.with_dive_of(clip.condition), language=clip.row.language)
-        router, asker = (
-            Router(given, context.candidates, context.local.model),
-            Asker(context.local.submit, lambda: None),
+        run = Pipeline(context.local, context.candidates).transcribe(
+            context.corpora.audio(clip), given, Options((clip.channel,))
         )
-        cutter, labels = Cutter(rate, {1: router.condition.prior()}, stretch=router.max_stretch), []
-        for cut in cutter.cut([samples[None]]):
-            if isinstance(cut, Utterance) and cut.span.certain:
-                heard = asker.settle(asker.ask(clip.digest, cut, router, Priority.BULK))
-                if heard and heard.text and min(word.confidence for word in heard.words) > 0:
-                    place = clip.row.line, cut.first_sample, len(cut.raw)
-                    shift = shift_of(heard, cut.shift, cut.rival)
-                    label = Label(*place, shift, heard.language, heard.text)
-                    labels.append(self._tried(label, heard.adapter) if self._with_trials else label)
+        for decoded in (item for item in run.results() if isinstance(item, Decoded)):
+            utterance, heard = decoded.utterance, decoded.segment
+            if utterance.span.certain and heard.text and all(w.confidence for w in heard.words):
+                place = clip.row.line, utterance.first_sample, len(utterance.raw)
+                label = Label(*place, decoded.plan.shift, heard.language, heard.text)
+                labels.append(self._tried(label, heard.adapter) if self._with_trials else label)
         return labels
 
     def audio(self, label: Label) -> Samples:
@@ -72,20 +62,10 @@ class Labeller:
         return levelled(self._setting.correction(label.shift).correct(raw, rate).samples)
 
     def _tried(self, label: Label, adapter: str | None) -> Label:
-        """All its trials are one batch, decoded greedily and with no word times."""
-        whisper, audio = self._context.local.models.get(adapter).result(), self.audio(label)
-        features = log_mel(audio, self._context.mel_bands, whisper.window(audio))
-        frames, duration = len(audio) * FRAMES_PER_SECOND // SPEECH_RATE, len(audio) / SPEECH_RATE
         random = np.random.default_rng([self._context.spec.seed, label.line, label.first_sample])
-        trials = [perturbed(features, frames, random, way) for way in PERTURBATIONS * TRIALS]
-        tokenizer = whisper.tokenizer(label.language, self._setting.translates)
-        prompts = [[*tokenizer.sot_sequence, tokenizer.no_timestamps]] * len(trials)
-        budgets = [guards.too_many_tokens(duration)] * len(trials)
-        encoded = whisper.engine.encode(trials, Priority.BULK)
-        texts = [
-            tokenizer.decode(one.tokens)
-            for one in whisper.engine.generate(encoded, prompts, budgets, 1)
-        ]
+        texts = self._context.family.perturbed_texts(
+            adapter, self.audio(label), label.language, random
+        )
         return replace(label, inconsistency=inconsistency(label.text, texts))
 
 

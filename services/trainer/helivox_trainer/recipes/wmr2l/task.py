@@ -4,32 +4,19 @@ import math
 import statistics
 from collections import Counter
 from copy import replace
-from pathlib import Path
 
 import numpy as np
-import torch
 
 from helivox.acoustics.simulation.noises import helmet_noise
-from helivox.audio.samples import SPEECH_RATE, Samples
+from helivox.audio.samples import SPEECH_RATE, levelled
 from helivox.condition import NO_ADAPTER, Condition
 from helivox.errors import BadInput
 from helivox.manifest import UNLABELLED
-from helivox.recognition.types import MAX_UTTERANCE
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND, levelled, log_mel, window_for
 from helivox.registry import Adapter
-from helivox_trainer.jobs.progress import ProgressMeter
-from helivox_trainer.jobs.results import SERVED, TaskResult
-from helivox_trainer.jobs.store import Jobs, Task
-from helivox_trainer.models.whisper.network import (
-    IGNORED,
-    TrainingExample,
-    foreign_tokens,
-    load_network,
-    predict,
-)
-from helivox_trainer.models.whisper.perturbations import PERTURBATIONS, perturbed
-from helivox_trainer.recipes.context import STEPS, TaskContext
-from helivox_trainer.recipes.scorer import CLIPS, CachingRecogniser, Scorer
+from helivox_trainer.jobs.results import SERVED
+from helivox_trainer.models.family import TrainingExample
+from helivox_trainer.recipes.context import CLIPS, STEPS, TaskContext
+from helivox_trainer.recipes.scorer import Scorer
 from helivox_trainer.recipes.table import SELF_TRAINING
 from helivox_trainer.recipes.wmr2l import reliability
 from helivox_trainer.recipes.wmr2l.labels import Label, Labeller, resumed
@@ -41,15 +28,14 @@ _STRAY = 0.05
 
 
 class Wmr2lTask:
-    def __init__(self, jobs: Jobs, task: Task, scratch: Path) -> None:
-        self._context = context = TaskContext(jobs, task, scratch)
+    def __init__(self, context: TaskContext) -> None:
+        self._context, self._result, self._progress = context, context.result, context.progress
         self._unlabelled = [clip for clip in context.clips if clip.row.kind == UNLABELLED]
         self._test = [clip for clip in context.clips if clip.row.kind != UNLABELLED]
         self._is_plain = context.spec.variant == SELF_TRAINING
         start = context.start.version if context.start else NO_ADAPTER
         self._before = replace(context.start_condition, adapter=start, task=context.spec.task)
         self._labeller = Labeller(context, self._before, with_trials=not self._is_plain)
-        self._windows = context.start.windows if context.start else (int(MAX_UTTERANCE),)
 
         clips = len(self._unlabelled)
         planned = {
@@ -58,16 +44,12 @@ class Wmr2lTask:
             STEPS: context.recipe.steps_for(self._count(clips)),
         }
         costs = {_LABELS: 4, _WEIGHTS: 0.5, STEPS: context.recipe.examples_per_step, CLIPS: 1}
-        self._progress = ProgressMeter(planned | {CLIPS: 2 * len(self._test)}, costs, task.report)
-        self._result = TaskResult(None, {"train": clips, "dev": 0, "test": len(self._test)})
+        self._progress.plan(planned | {CLIPS: 2 * len(self._test)}, costs)
+        self._result.sizes = {"train": clips, "dev": 0, "test": len(self._test)}
 
-    def run(self) -> TaskResult:
-        context = self._context
-        with context.local:
-            version = self._learn(self._steadiest())
-            self._score(version)
-        self._result.adapter = context.deploy(version, self._result.condition)
-        return self._result
+    def run(self) -> None:
+        self._score(version := self._learn(self._steadiest()))
+        self._context.deploy(version)
 
     def _count(self, labels: int) -> int:
         return min(self._context.recipe.epochs * labels, self._context.spec.max_examples or 2**31)
@@ -76,7 +58,7 @@ class Wmr2lTask:
         self._progress.stage("labelling")
         path, labels = self._context.scratch / "labels.jsonl", []
         work = self._unlabelled, self._labeller.label, list[Label]
-        for done, found in resumed(path, *work, threads=self._context.workers + 1):
+        for done, found in resumed(path, *work, threads=self._context.local.workers + 1):
             labels += found
             self._progress.reach(_LABELS, done)
         if not labels:
@@ -92,14 +74,8 @@ class Wmr2lTask:
         )
         return kept
 
-    def _lesson(self, label: Label, random: np.random.Generator | None = None) -> TrainingExample:
-        """With `random`, it is perturbed."""
-        audio = self._labeller.audio(label)
-        features = log_mel(audio, self._context.mel_bands, self._window(audio))
-        if random:
-            frames = len(audio) * FRAMES_PER_SECOND // SPEECH_RATE
-            features = perturbed(features, frames, random, *reversed(PERTURBATIONS))
-        return TrainingExample.of(features, label.text, self._context.tokenizer(label.language))
+    def _example(self, label: Label) -> TrainingExample:
+        return TrainingExample(self._labeller.audio(label), label.text, label.language)
 
     def _noise(self, label: Label, random: np.random.Generator) -> TrainingExample:
         """A helmet's, over this line's own background. Or all sound would become speech."""
@@ -112,24 +88,17 @@ class Wmr2lTask:
         ).samples
         share = np.float32(random.uniform(0.2, 1))
         sound = share * levelled(helmet[: len(audio)]) + (1 - share) * levelled(background)
-        features = log_mel(levelled(sound), self._context.mel_bands, self._window(audio))
-        made = TrainingExample.of(features, "", self._context.tokenizer(label.language))
-        return replace(made, weights=np.ones(sum(t != IGNORED for t in made.targets), np.float32))
+        return TrainingExample(sound, "", label.language)
 
-    def _window(self, audio: Samples) -> int:
-        return window_for(len(audio) / SPEECH_RATE, self._windows)
-
-    def _token_weights(self, labels: list[Label]) -> list[list[float]]:
+    def _token_weights(self, labels: list[Label], card: Adapter) -> list[list[float]]:
         """By the adapter that wrote the labels. The first of each is the language's."""
         self._progress.stage("weighing the tokens")
         context, found = self._context, []
-        start = context.start.folder if context.start else None
-        network = load_network(context.local.model, context.recipe, start).eval()
+        learner = context.learner(card)
 
         def weigh(label: Label) -> list[float]:
-            with torch.no_grad():
-                logits, _ = predict(network, [self._lesson(label)])
-            return [1.0, *reliability.token_weights(logits[1:].float().softmax(1)).tolist()]
+            probabilities = learner.token_probabilities(self._example(label))
+            return [1.0, *reliability.token_weights(probabilities).tolist()]
 
         for done, weights in resumed(context.scratch / "weights.jsonl", labels, weigh, list[float]):
             found.append(weights)
@@ -138,7 +107,6 @@ class Wmr2lTask:
 
     def _learn(self, labels: list[Label]) -> str:
         context, spec = self._context, self._context.spec
-        weights = [] if self._is_plain else self._token_weights(labels)
         count, random = self._count(len(labels)), np.random.default_rng(spec.seed)
         order = np.concatenate(
             [random.permutation(len(labels)) for _ in range(context.recipe.epochs)]
@@ -148,30 +116,28 @@ class Wmr2lTask:
         languages = context.start.languages if context.start else ()
         if languages:  # or it would leave a new one to the stock model
             languages = tuple(sorted({*languages, *(code.partition("-")[0] for code in heard)}))
-        foreign = foreign_tokens(context.tokenizer(min(heard)), languages) if languages else ()
 
-        def lesson(index: int) -> TrainingExample:
+        def example(index: int) -> TrainingExample:
             own, label = np.random.default_rng([spec.seed, index]), labels[order[index]]
-            if not self._is_plain and own.random() < context.recipe.non_speech:
-                return replace(self._noise(label, own), foreign=foreign)
-            is_perturbed = context.recipe.augment and not self._is_plain
-            made = replace(self._lesson(label, own if is_perturbed else None), foreign=foreign)
             if self._is_plain:
-                return made
+                return self._example(label)
+            if own.random() < context.recipe.non_speech:
+                return self._noise(label, own)
             to = reliability.MASKED_WEIGHTS[spec.variant]
             return replace(
-                made,
+                self._example(label),
                 weights=reliability.masked(np.array(weights[order[index]], np.float32), to, own),
+                augmentation="perturbations" if context.recipe.augment else None,
+                seed=int(own.integers(2**32)),
             )
 
         self._result.condition = self._dive(labels, next(iter(heard)) if len(heard) == 1 else None)
         correction = self._before.correction().version
-        card = Adapter(context.local.model, self._result.condition, correction, self._windows)
+        card = Adapter(context.local.model, self._result.condition, correction, context.windows)
         card = replace(card, held_back=tuple(c.row.line for c in self._test), languages=languages)
         (rate,) = context.recipe.learning_rates
-        version, run = context.train(rate, count, lesson, card, self._progress)
-        self._result.runs.append(run)
-        return version
+        weights = [] if self._is_plain else self._token_weights(labels, card)
+        return context.train_adapter(card, rate, count, example)
 
     def _dive(self, labels: list[Label], language: str | None) -> Condition:
         """That of the utterance in helium with the middle shift."""
@@ -192,9 +158,7 @@ class Wmr2lTask:
                 "unknown, and promoting it needs --force or --manifest"
             )
             return
-        scorer = Scorer(
-            CachingRecogniser(context.local, context.scratch / SERVED), context, self._progress
-        )
+        scorer = Scorer(context)
         stages, after = {}, replace(self._before, adapter=version)
         for stage, setting in (
             ("before", self._before),

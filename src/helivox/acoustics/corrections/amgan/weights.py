@@ -14,7 +14,7 @@ from helivox.acoustics.corrections.amgan.features import Array
 from helivox.errors import BadInput
 
 AMGAN = "amgan"
-"""The front end, the recipe of the causal form, and how every generator's version begins."""
+"""The correction, the recipe of the causal form, and how every generator's version begins."""
 PAPER_FORM = "amgan-paper"
 
 

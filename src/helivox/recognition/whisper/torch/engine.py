@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from helivox.errors import BadInput
-from helivox.recognition.capacity import POSITIONS_PER_SECOND, Capacity
-from helivox.recognition.checkpoints import checked_model_name
+from helivox.recognition.checkpoints import checked_model_name, local_first
 from helivox.recognition.lora import Lora, read_changes
-from helivox.recognition.pretrained import check_is_whisper, local_first
 from helivox.recognition.whisper.alignment import first_positions
+from helivox.recognition.whisper.conversion import check_is_whisper
 from helivox.recognition.whisper.engine import Alignment, Generation
 from helivox.recognition.whisper.torch.network import Network
 from helivox.recognition.whisper.torch.scheduler import Encoded, Scheduler
 from helivox.recognition.whisper.torch.slots import Adapter
+from helivox.recognition.whisper.windows import POSITIONS_PER_SECOND
+from helivox.runtime.capacity import Capacity
 
 _MULTILINGUAL_TOKENS = 51_865
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
-from helivox.recognition.capacity import POSITIONS_PER_SECOND, WINDOWS, Capacity
 from helivox.recognition.whisper.torch import passes
 from helivox.recognition.whisper.torch.graphs import Bucket, Capture, Graphs, Outputs, cuda_graphs
 from helivox.recognition.whisper.torch.passes import Tensor
 from helivox.recognition.whisper.torch.rows import Rows, powers_of_two
 from helivox.recognition.whisper.torch.slots import Slots
 from helivox.recognition.whisper.torch.vocabulary import Vocabulary
+from helivox.recognition.whisper.windows import POSITIONS_PER_SECOND, WINDOWS
+from helivox.runtime.capacity import Capacity
 
 _BATCH, _BATCH_POSITIONS = 16, 6_400
 _FOR_CACHES = 0.6  # of the memory that the weights leave. The rest is for the passes.

@@ -21,6 +21,7 @@ from helivox.recognition.whisper.torch.passes import Tensor, fused_attention
 from helivox.recognition.whisper.torch.plans import Floats, Plan, Step
 from helivox.recognition.whisper.torch.rows import Rows
 from helivox.recognition.whisper.torch.slots import Adapter, any_rare
+from helivox.runtime.threads import Threads
 
 _LINGER_S = 0.2
 _MEMORY_WAIT_S, _MEMORY_TRIES = 0.1, 300
@@ -109,7 +110,7 @@ class Scheduler:
             if not self._is_running:
                 self._is_running = True
                 # No daemon, since one that is inside torch at the exit aborts the process.
-                threading.Thread(target=self._run, name="network", daemon=False).start()
+                Threads(daemon=False).start("network", self._run)
             self._changed.notify()
         return task.result
 

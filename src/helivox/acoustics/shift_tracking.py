@@ -45,6 +45,12 @@ class Prior:
     fixed: bool = False
     """Whether it holds whatever the voice says."""
 
+    def sounds_like(self, other: Prior) -> bool:
+        """Whether a change from one to the other can be passed over."""
+        if self.fixed or other.fixed or not (self.shift and other.shift):
+            return self == other
+        return self.shift.sounds_like(other.shift)
+
     def is_contradicted_by(self, heard: Shift) -> bool:
         if self.shift is None:
             return False

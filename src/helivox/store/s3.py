@@ -21,6 +21,7 @@ from obstore.store import S3Store
 
 from helivox.errors import BadInput, Unavailable
 from helivox.runtime.cache import cache_dir
+from helivox.runtime.threads import Threads
 from helivox.store import files
 from helivox.store.paths import StorePath
 
@@ -40,12 +41,11 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class InBucket(StorePath):
+class S3Path(StorePath):
     """Any method may raise Unavailable."""
 
     poll_every_s = 3.0
     url: str
-    path: Path
     key: str
     _s3: S3Store = field(compare=False, repr=False)
     _locks: S3Store = field(compare=False, repr=False)
@@ -74,32 +74,35 @@ class InBucket(StorePath):
             raise BadInput(f"{url} is not a bucket's address: {_cause(error)}") from None
         identity = f"{endpoint} {url}".encode()
         copies = cache_dir("buckets") / hashlib.sha256(identity).hexdigest()[:12]
-        (place := cls(url, copies, "", s3, locks, {})).create()
+        (place := cls(copies, url, "", s3, locks, {})).create()
         return place
 
     def __str__(self) -> str:
         return f"{self.url.rstrip('/')}/{self.key}".rstrip("/")
 
-    def __truediv__(self, name: str) -> InBucket:
+    def __truediv__(self, name: str) -> S3Path:
         return replace(self, path=self.path / name, key=f"{self.key}/{name}".lstrip("/"))
 
     def read(self) -> bytes:
         return b"".join(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
-        with self._asking():
+        with self._request():
             yield from map(bytes, self._s3.get(self.key).stream(2**20))
 
     def write(self, data: bytes) -> None:
-        with self._asking():
+        with self._request():
             self._s3.put(self.key, data)
+
+    def touch(self) -> None:
+        self.write(b"")
 
     def receive(self, source: Path) -> None:
         if source.is_dir():
             for file in sorted(source.iterdir()):
                 (self / file.name).receive(file)
             return
-        with self._asking(), source.open("rb") as opened:  # which a rename cannot take away
+        with self._request(), source.open("rb") as opened:  # which a rename cannot take away
             self._s3.put(self.key, opened)
 
     def local(self) -> Path:
@@ -108,12 +111,12 @@ class InBucket(StorePath):
         return self.path
 
     def modified(self) -> float | None:
-        with suppress(FileNotFoundError), self._asking():
+        with suppress(FileNotFoundError), self._request():
             return self._s3.head(self.key)["last_modified"].timestamp()
         return None
 
     def names(self) -> list[str]:
-        with self._asking():
+        with self._request():
             found = self._s3.list_with_delimiter(self.key)
         keys = [*found["common_prefixes"], *(file["path"] for file in found["objects"])]
         return sorted(name for key in keys if (name := PurePosixPath(key).name)[0] != ".")
@@ -133,7 +136,7 @@ class InBucket(StorePath):
         return found
 
     def delete(self) -> None:
-        with self._asking():
+        with self._request():
             for key in self.key, *((self / name).key for name in self.files()):
                 self._s3.delete(key)
 
@@ -141,7 +144,7 @@ class InBucket(StorePath):
     def locked(self) -> Iterator[None]:
         lock = self / ".lock"
         while True:
-            with self._asking(), suppress(AlreadyExistsError):
+            with self._request(), suppress(AlreadyExistsError):
                 self._locks.put(lock.key, b"", mode="create")
                 break
             if (since := lock.modified()) and time.time() - since > _LOCK_S:  # its holder has died
@@ -161,16 +164,12 @@ class InBucket(StorePath):
             for name in self.files():
                 if any(map(PurePosixPath(name).match, kept)):
                     (work / name)._fetch()
-            done = threading.Event()
-            uploader = threading.Thread(
-                target=work._keep_uploading, args=[kept, done], name="upload"
-            )
-            uploader.start()
+            threads = Threads()
+            threads.start("upload", lambda: work._keep_uploading(kept, threads.stopping))
             try:
                 yield work.path
             finally:
-                done.set()
-                uploader.join()
+                threads.stop()
                 shutil.rmtree(work.path, ignore_errors=True)
 
     def _keep_uploading(self, patterns: tuple[str, ...], done: threading.Event) -> None:
@@ -191,13 +190,13 @@ class InBucket(StorePath):
             file.writelines(self.chunks())
 
     def _versions(self) -> dict[str, str | None]:
-        with self._asking():
+        with self._request():
             found = self._s3.list(self.key).collect()
         versions = {f["path"].removeprefix(self.key).lstrip("/"): f["e_tag"] for f in found}
         return {name: tag for name, tag in versions.items() if "/." not in f"/{name}"}
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _request(self) -> Iterator[None]:
         try:
             yield
         except BaseError as error:

@@ -1,6 +1,6 @@
 """Between the APIs' messages and the dataclasses whose fields have the same names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,6 +53,10 @@ def pieces(files: list[Path]) -> Iterator[FilePiece]:
         yield from (FilePiece(name=file.name, data=chunk) for chunk in chunks_of(file))
 
 
+def _repeated(content: Any) -> Any:
+    return dict(content) if isinstance(content, Mapping) else list(map(_plain, content))
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, RecognitionConfig):
         return convert.read_config(value)[0]
@@ -61,6 +65,6 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, Message):
         return value
     return {
-        field.name: list(map(_plain, content)) if field.is_repeated else _plain(content)
+        field.name: _repeated(content) if field.is_repeated else _plain(content)
         for field, content in value.ListFields()
     }

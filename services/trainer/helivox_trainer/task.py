@@ -13,7 +13,6 @@ from helivox.runtime.settings import Settings
 from helivox.runtime.termination import reporting_failure
 from helivox_trainer.jobs.results import TaskResult
 from helivox_trainer.jobs.store import REPORT, SCRATCH, Jobs, Task
-from helivox_trainer.recipes.table import recipe_for
 
 
 def run(jobs: Jobs, task: Task, workspace: Path) -> None:
@@ -30,10 +29,10 @@ def run(jobs: Jobs, task: Task, workspace: Path) -> None:
 
 
 def _learn(jobs: Jobs, task: Task, scratch: Path) -> TaskResult:
-    work = recipe_for(jobs.submission(task.job).spec).work
-    result: TaskResult = import_for_good(f"helivox_trainer.recipes.{work}")(
-        jobs, task, scratch
-    ).run()
+    context = import_for_good("helivox_trainer.recipes.context:TaskContext")(jobs, task, scratch)
+    with context.local:
+        import_for_good(f"helivox_trainer.recipes.{context.recipe.work}")(context).run()
+    result: TaskResult = context.result
     return result
 
 

@@ -5,6 +5,7 @@ from copy import replace
 
 from helivox.errors import BadInput
 from helivox.live.entries import Entry, Kind, Phrase
+from helivox.messages import Code
 from helivox_frontend import metrics
 from helivox_frontend.alerts.spotting import DEFAULT_PHRASES, spot
 from helivox_frontend.records.records import Records
@@ -36,9 +37,7 @@ class Alerts:
     def save(self, phrase: Phrase, who: str) -> None:
         phrase = replace(phrase, text=" ".join(phrase.text.split()))
         if len(phrase.text) > _LONGEST_PHRASE or not spot(phrase.text, [phrase]):
-            raise BadInput(
-                f"a phrase is one clause of words, in up to {_LONGEST_PHRASE} characters"
-            )
+            raise BadInput(Code.PHRASE_FORM(most=_LONGEST_PHRASE), "text")
         with self._logbook.writing():
             if len(others := self._without(phrase.text)) >= _MOST_PHRASES:
                 raise BadInput(f"a vessel has at most {_MOST_PHRASES} phrases")

@@ -1,12 +1,6 @@
-"""How much one copy of the network takes on. Importing this does not load torch."""
+"""How much one copy of a model takes on, in an engine that batches on a GPU."""
 
 from dataclasses import dataclass
-
-POSITIONS_PER_SECOND = 50
-"""Of the encoder's output."""
-
-WINDOWS = 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30
-"""The lengths in seconds that the recipes train on."""
 
 
 @dataclass(frozen=True)

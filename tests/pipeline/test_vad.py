@@ -3,16 +3,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helivox.acoustics.tracking import Prior
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.samples import resample
-from helivox.pipeline.shift_tracking import Listener
+from helivox.audio.segmenter import Segmenter
+from helivox.pipeline.vad import HeliumVad
 from tests.support import RATE, noise, sample
 
 
 def spans(audio, rate=RATE, size=10**9):
-    listener = Listener(rate, Prior(), 20)
+    vad, segmenter = HeliumVad(rate, Prior()), Segmenter(20)
     pieces = np.split(audio, range(size, len(audio), size))
-    return [span for piece in pieces for span in listener.push(piece)] + listener.flush()
+    found = [span for piece in pieces for span in segmenter.push(vad.push(piece))]
+    return found + segmenter.push(vad.flush()) + segmenter.flush()
 
 
 def spoken(levels, rate=RATE):
