@@ -399,7 +399,7 @@ def test_a_failure_in_any_thread_raises_an_alarm_and_the_work_goes_on(ship, monk
     monkeypatch.setattr(background, "failed_at", {})
     ship.add()
     with monkeypatch.context() as patch:
-        patch.setattr(runner.Meter, "push", lambda *_: 1 / 0)
+        patch.setattr(runner.SignalHealth, "push", lambda *_: 1 / 0)
         ship.say(noise(0.1))
         wait_until(lambda: "internal" in ship.status().alarms)
     ship.say(STOP)

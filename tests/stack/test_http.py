@@ -17,7 +17,7 @@ from helivox.condition import Condition
 from helivox.live_client import LiveClient
 from helivox.runtime.settings import Key, Settings
 from helivox.training_client import TrainingClient
-from helivox_frontend.web import access
+from helivox_frontend.web import sessions
 from tests.programs import wait_until
 from tests.support import DIVE, RATE, cer, sample, sample_path, segments, text_of
 
@@ -188,10 +188,10 @@ def test_another_sites_page_in_a_real_browser_reads_and_changes_nothing(stack, t
 
 def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_altered(monkeypatch):
     def caller(cookie, keys="a:viewer:k1,b:operator:k2"):
-        return access.Guard(None, Settings(keys=keys))._of_session(cookie)
+        return sessions.caller_of(cookie, Settings(keys=keys).all_keys)
 
-    anna = access.Caller(Key("a", "viewer", "k1"), "安娜")
-    cookie, other = anna.session(), access.Caller(anna.key, "someone").session()
+    anna = sessions.Caller(Key("a", "viewer", "k1"), "安娜")
+    cookie, other = anna.session(), sessions.Caller(anna.key, "someone").session()
     assert caller(cookie) == anna
     assert caller(cookie, keys="a:viewer:new") is None
     assert caller(other.partition(".")[0] + "." + cookie.partition(".")[2]) is None
@@ -200,5 +200,5 @@ def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_altered(monkeypat
         patch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: 2**32)
         early = anna.session()
     assert caller(early) == anna  # the clock has been set back since
-    monkeypatch.setattr(access, "SESSION_S", -1)
+    monkeypatch.setattr(sessions, "SESSION_S", -1)
     assert caller(anna.session()) is None

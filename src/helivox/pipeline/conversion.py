@@ -14,7 +14,7 @@ from helivox.audio.encoding import write_audio
 from helivox.audio.samples import Filter, Samples, Seconds, silence
 from helivox.condition import Condition
 from helivox.errors import BadInput, DamagedAudio
-from helivox.pipeline.listening import TrackingCorrection
+from helivox.pipeline.unscrambling import TrackingCorrection
 from helivox.transcript import Notice
 
 type Progress = Callable[[Seconds], None]

@@ -20,7 +20,7 @@ from helivox.registry import Registry
 from helivox.transcript import Notice
 from helivox_frontend.captions.backlog import PendingSpeech
 from helivox_frontend.captions.scheduler import CaptionScheduler
-from helivox_frontend.channels.voice import Voice
+from helivox_frontend.channels.listeners import Listeners
 from helivox_frontend.records.logbook import Logbook
 
 _ANY_RATE = 48_000
@@ -41,7 +41,7 @@ class ChannelAnalysis:
     def __init__(
         self,
         settings: Callable[[], Channel],
-        voice: Voice,
+        voice: Listeners,
         captions: CaptionScheduler,
         logbook: Logbook,
         registry: Registry,

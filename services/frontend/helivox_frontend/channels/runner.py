@@ -14,9 +14,9 @@ from helivox.registry import Registry
 from helivox_frontend.captions.scheduler import CaptionScheduler
 from helivox_frontend.channels.analysis import ChannelAnalysis
 from helivox_frontend.channels.buffers import BlockBuffer
-from helivox_frontend.channels.meter import Meter
+from helivox_frontend.channels.listeners import Listeners
 from helivox_frontend.channels.recorder import Recorder
-from helivox_frontend.channels.voice import Voice
+from helivox_frontend.channels.signal_health import SignalHealth
 from helivox_frontend.records.gaps import NO_AUDIO, NOT_CAPTIONED, Gaps
 from helivox_frontend.records.records import Records
 
@@ -46,9 +46,9 @@ class ChannelRunner:
         self._problem: str | None = None
         self._misread: str | None = None
         self._lost, self._skipped_lines = 0.0, 0
-        self.voice = Voice()
+        self.voice = Listeners()
         self.voice.send_to(channel.rtp_out, channel.interface)
-        self.gaps, self._meter = Gaps(records.logbook, channel.name), Meter(self._heard_at)
+        self.gaps, self._signal = Gaps(records.logbook, channel.name), SignalHealth(self._heard_at)
         self._recorder = Recorder(records, channel.name, has_room, self.gaps)
         self.analysis = ChannelAnalysis(
             lambda: self._current, self.voice, captions, records.logbook, registry
@@ -110,7 +110,7 @@ class ChannelRunner:
             source_problem or self._problem or self.voice.failure or self._telemetry_problem(),
             self._current.depth_m,
             round(self.voice.shift.factor, 2),
-            self._meter.level_dbfs if receiving else None,
+            self._signal.level_dbfs if receiving else None,
             lost_s=round(self._lost, 2),
             skipped_lines=self._skipped_lines,
         )
@@ -121,9 +121,9 @@ class ChannelRunner:
         if now - self._heard_at > DEAD:
             cause = source_problem or self._problem
             yield "dead", (Code.SOURCE_FAILED if cause else Code.DEAD)(cause=cause)
-        elif now - self._meter.last_sound > (channel.silence_alarm_s or math.inf):
+        elif now - self._signal.last_sound > (channel.silence_alarm_s or math.inf):
             yield "dead", Code.FLAT(seconds=channel.silence_alarm_s)
-        if self._meter.is_clipping(now):
+        if self._signal.is_clipping(now):
             yield "clipping", Code.CLIPPING()
         if channel.telemetry and now - self._measured_at > STALE:
             yield "stale-depth", Code.STALE_DEPTH(link=channel.telemetry, seconds=STALE)
@@ -144,7 +144,7 @@ class ChannelRunner:
 
     def _analyse(self, blocks: list[Block]) -> None:
         for block in blocks:
-            self._meter.push(block)
+            self._signal.push(block)
         self.analysis.push(blocks)
 
     def _measure(self, values: dict[str, float]) -> None:

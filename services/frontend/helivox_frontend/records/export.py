@@ -23,7 +23,7 @@ from helivox.live.export_download import CHECKSUMS, checksum_line
 from helivox.live.log_formats import csv_lines
 from helivox.live.sources.timeline import Block
 from helivox.pipeline.events import ShiftChange
-from helivox.pipeline.listening import ShiftedCorrection, TrackingCorrection
+from helivox.pipeline.unscrambling import ShiftedCorrection, TrackingCorrection
 from helivox.transcript import Segment
 from helivox_frontend.records.archive import Archive, file_name, file_time
 from helivox_frontend.records.clock import Clock

@@ -1,22 +1,13 @@
 """Who may use the HTTP port: a key in a header or a session's cookie, and no other site's page."""
 
-import time
-from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import sha256
-
-from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from helivox.errors import Forbidden, HelivoxError, Unauthorised
 from helivox.rpc.auth import Keys
-from helivox.runtime.settings import Key, Settings
+from helivox.runtime.settings import Settings
 from helivox_frontend.web.failures import response_for
-
-COOKIE = "helivox"
-SESSION_S = 30 * 86_400
-"""Each visit renews it, so that it never ends in the middle of a dive."""
+from helivox_frontend.web.sessions import COOKIE, Caller, caller_of
 
 _OPEN = "/", "/healthz", "/api/login"
 _LOOPBACK = "localhost", "127.0.0.1", "::1"
@@ -31,20 +22,6 @@ _HEADERS = {
     b"referrer-policy": b"same-origin",
     b"cache-control": b"no-store",
 }
-
-
-@dataclass(frozen=True)
-class Caller:
-    key: Key
-    user: str | None = None
-
-    def session(self) -> str:
-        """Signed by the key, which it does not hold. So it outlasts a restart, but not its key."""
-        return _signer(self.key).dumps(self.user)
-
-
-def _signer(key: Key) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(key.secret, "session", signer_kwargs={"digest_method": sha256})
 
 
 class Guard:
@@ -90,17 +67,11 @@ class Guard:
         key = self._keys.find(header)
         caller = Caller(key) if key else None
         if not header:
-            caller = self._of_session(connection.cookies.get(COOKIE, "")) or caller
+            caller = (
+                caller_of(connection.cookies.get(COOKIE, ""), self._settings.all_keys) or caller
+            )
         if not caller:
             raise Unauthorised("the API key is missing or wrong")
         if caller.key.role == "monitor" and connection.scope["path"] != "/metrics":
             raise Forbidden("this key is for the metrics alone")
         return caller
-
-    def _of_session(self, cookie: str) -> Caller | None:
-        for key in self._settings.all_keys:
-            with suppress(BadData):
-                # Not by `max_age`, which would end every session if the clock were set back.
-                user, signed = _signer(key).loads(cookie, return_timestamp=True)
-                return Caller(key, user) if time.time() - signed.timestamp() < SESSION_S else None
-        return None

@@ -26,10 +26,10 @@ from helivox.runtime import sockets
 from helivox.runtime.cache import cache_dir
 from helivox.runtime.settings import Settings
 from helivox.runtime.threads import Threads
-from helivox_frontend.web import files, gateway, openai_api, records
+from helivox_frontend.web import downloads, files, gateway, openai_api
 from helivox_frontend.web.access import Guard
 from helivox_frontend.web.failures import NotFound, response_for
-from helivox_frontend.web.login import login, logout, session
+from helivox_frontend.web.sessions import login, logout, session
 from helivox_frontend.web.upstream import Upstream
 
 STATIC = Path(__file__).with_name("static")
@@ -65,10 +65,10 @@ ROUTES = [
     Route("/api/session", session),
     Route("/api/transcribe", files.transcribe, methods=["POST"]),
     Route("/api/unscramble", files.unscramble, methods=["POST"]),
-    Route("/api/clips/{id:int}/{name}", records.clip),
-    Route("/api/export", records.export),
-    Route("/api/reports/{job}", records.report),
-    Route("/api/corpus", records.corpus, methods=["POST"]),
+    Route("/api/clips/{id:int}/{name}", downloads.clip),
+    Route("/api/export", downloads.export),
+    Route("/api/reports/{job}", downloads.report),
+    Route("/api/corpus", downloads.corpus, methods=["POST"]),
     Route("/api/{method}", gateway.call, methods=["POST"]),
     WebSocketRoute("/api/{method}", gateway.stream),
 ]

@@ -15,7 +15,7 @@ from helivox.rpc.connection import CHANNEL_OPTIONS, explained, metadata_for, tru
 from helivox.runtime.settings import Settings
 from helivox.training_client import TrainingClient
 from helivox.v1 import training_pb2
-from helivox_frontend.web.access import Caller
+from helivox_frontend.web.sessions import Caller
 
 
 @dataclass(frozen=True)

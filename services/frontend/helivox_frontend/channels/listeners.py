@@ -18,7 +18,7 @@ from helivox.live.sources.timeline import Block
 _MOST_BLOCKS = 50  # a second or two. Older sound is of no use to someone who listens live.
 
 
-class Voice:
+class Listeners:
     def __init__(self) -> None:
         self.shift = Shift()
         """Any thread may set it."""

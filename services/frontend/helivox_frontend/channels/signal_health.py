@@ -15,7 +15,7 @@ _CLIPPED_BLOCKS = 3
 _CLIPPING_WITHIN: Seconds = 30.0
 
 
-class Meter:
+class SignalHealth:
     def __init__(self, now: Seconds) -> None:
         self.last_sound = now
         self._peaks: deque[float] = deque(maxlen=10)

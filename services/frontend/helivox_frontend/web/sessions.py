@@ -1,18 +1,49 @@
-"""The console's login and logout."""
+"""The console's sessions: logging in and out, and the signed cookie."""
 
 import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
 
+from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from helivox.errors import BadInput, Forbidden, Unauthorised
 from helivox.messages import Code
 from helivox.rpc.auth import Keys
-from helivox.runtime.settings import Settings
-from helivox_frontend.web.access import COOKIE, SESSION_S, Caller
+from helivox.runtime.settings import Key, Settings
 from helivox_frontend.web.uploads import small_body
 
 _LONGEST_USER = 64
+COOKIE = "helivox"
+
+SESSION_S = 30 * 86_400
+"""Each visit renews it, so that it never ends in the middle of a dive."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    key: Key
+    user: str | None = None
+
+    def session(self) -> str:
+        """Signed by the key, which it does not hold. So it outlasts a restart, but not its key."""
+        return _signer(self.key).dumps(self.user)
+
+
+def _signer(key: Key) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(key.secret, "session", signer_kwargs={"digest_method": sha256})
+
+
+def caller_of(cookie: str, keys: list[Key]) -> Caller | None:
+    for key in keys:
+        with suppress(BadData):
+            # Not by `max_age`, which would end every session if the clock were set back.
+            user, signed = _signer(key).loads(cookie, return_timestamp=True)
+            return Caller(key, user) if time.time() - signed.timestamp() < SESSION_S else None
+    return None
 
 
 async def login(request: Request) -> Response:
