@@ -22,7 +22,7 @@ from helivox.live_client import LiveClient
 from helivox.runtime.settings import Settings
 from helivox.runtime.threads import Threads
 from helivox.transcript import Segment
-from helivox_cli import console
+from helivox_cli import terminal
 
 _RATE, _HISS = 48_000, 0.001
 _ROUND: Seconds = 45.0
@@ -42,16 +42,16 @@ _PARTS = {
 
 
 def transcribe_sample(settings: Settings) -> None:
-    console.notice("A simulated dive at 200 m, through gRPC, Redis and Ray Serve:")
+    terminal.notice("A simulated dive at 200 m, through gRPC, Redis and Ray Serve:")
     text = Format(samples.DIVE_200M.name, name_file=False, name_channel=False)
     address = settings.own_address(settings.speech_port)
     try:
         with Client(address, settings.key, tls_ca=settings.own_authority) as client:
             for event in client.transcribe(samples.DIVE_200M, Condition()):
                 if isinstance(event, Segment):
-                    console.result(text.render(event))
+                    terminal.result(text.render(event))
     except HelivoxError as error:
-        console.failure(f"the demo failed: {error}")
+        terminal.failure(f"the demo failed: {error}")
 
 
 @contextmanager

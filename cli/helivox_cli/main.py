@@ -12,7 +12,7 @@ import typer
 from helivox.errors import HelivoxError
 from helivox.runtime import logs
 from helivox.runtime.termination import reporting_failure
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.commands.adapters import adapters
 from helivox_cli.commands.alerts import alerts
 from helivox_cli.commands.channels import channels
@@ -52,7 +52,7 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        console.result(f"helivox {version('helivox')}\n")
+        terminal.result(f"helivox {version('helivox')}\n")
         raise typer.Exit
 
 
@@ -68,14 +68,14 @@ def helivox(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    logging.basicConfig(handlers=[console.Notices()])
+    logging.basicConfig(handlers=[terminal.Notices()])
     for package in logs.PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         with reporting_failure():
             app(prog_name="helivox")
     except HelivoxError as error:
-        console.failure(str(error))
+        terminal.failure(str(error))
         status = 1
     except SystemExit as end:
         status = int(end.code or 0)

@@ -22,7 +22,7 @@ from helivox.runtime.processes import Child, adopt_orphans, end_descendants
 from helivox.runtime.settings import Settings
 from helivox.runtime.sockets import address_family
 from helivox.store.location import open_store
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.programs import REDIS
 
 PORTS = "speech_port", "training_port", "http_port", "asr_metrics_port", "trainer_metrics_port"
@@ -96,7 +96,7 @@ class Stack:
             dead = [child for child in self._children if not child.running]
             end_descendants(keep=[child for child in self._children if child not in dead])
             for child in dead:
-                console.notice(f"{child.name} stopped and is being restarted; see {child.log}")
+                terminal.notice(f"{child.name} stopped and is being restarted; see {child.log}")
                 child.start()
 
     def _start(self) -> None:

@@ -12,7 +12,7 @@ import typer
 
 from helivox.errors import BadInput, HelivoxError, Unavailable
 from helivox.messages import Code
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def naming(manifest: object) -> Iterator[None]:
         yield
     except BadRows as error:
         for problem in error.problems:
-            console.failure(f"{manifest}: {problem}")
+            terminal.failure(f"{manifest}: {problem}")
         raise typer.Exit(1) from None
 
 
@@ -117,19 +117,19 @@ def upload(
 
 
 def send(client: TrainingClient, source: object, rows: list[Row]) -> str:
-    with naming(source), console.progress() as bar:
+    with naming(source), terminal.progress() as bar:
         task = bar.add_task("Uploading", total=len(rows))
         return client.upload(rows, lambda: bar.advance(task))
 
 
 def follow(client: TrainingClient, job_id: str) -> Job:
     """Until the job is done. Raises if it failed or was cancelled."""
-    with console.progress(estimate=False) as bar:
+    with terminal.progress(estimate=False) as bar:
         task, last = bar.add_task("", total=1), None
         for job in client.watch(job_id):
-            bar.update(task, completed=job.progress, description=console.printable(activity(job)))
+            bar.update(task, completed=job.progress, description=terminal.printable(activity(job)))
             if bar.disable and not job.ended and job.detail != last:
-                console.notice(activity(job))
+                terminal.notice(activity(job))
             last = job.detail
     if job.state != "done":
         raise HelivoxError(

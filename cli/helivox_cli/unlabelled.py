@@ -16,7 +16,7 @@ from helivox.live.entries import SPEECH, Query, stamp
 from helivox.manifest import UNLABELLED, Row, read_manifest
 from helivox.scoring.evaluation import completed
 from helivox.training_client import TrainingClient
-from helivox_cli import console, trainer_access, vessel_access
+from helivox_cli import terminal, trainer_access, vessel_access
 
 _FIRST_OWN_LINE = 1_000_000_000
 """Utterances are numbered from here, so that a labelled row keeps its manifest's line."""
@@ -39,14 +39,14 @@ class Archive:
         times = vessel_access.moment(self.since), vessel_access.moment(self.until, is_end=True)
         end = times[1] or datetime.now(UTC)
         same = f"--since {stamp(times[0])} " if times[0] else ""
-        console.notice(f"To pick this job up again, give {same}--until {stamp(end)}.")
+        terminal.notice(f"To pick this job up again, give {same}--until {stamp(end)}.")
         with vessel_access.Vessel(
             self.local and not self.server, self.server, self.tls
         ).reader() as log:
             entries = list(log.search(Query("", self.channels, SPEECH, times[0], end)))
             rows = [completed(row, given) for row in logged_rows(entries, log.clip, folder)]
         if expired := len(entries) - len(rows):
-            console.notice(f"{expired} utterances are left out, with no audio kept or no speech.")
+            terminal.notice(f"{expired} utterances are left out, with no audio kept or no speech.")
         return rows
 
 
@@ -93,11 +93,11 @@ def _cut(
         return any(filecmp.cmp(path, other, shallow=False) for other in alike)
 
     rest = [row for row in rows if not (row.text or is_scored(row.audio))]
-    with console.progress() as bar:
+    with terminal.progress() as bar:
         for row in bar.track(rest, description="Finding speech"):
             try:
                 for clip in utterances_in(row.audio, row, folder):
                     found.append(replace(row, audio=clip, kind=UNLABELLED))
             except BadInput as error:
-                console.notice(f"{row.audio}: {error}; the rest of it is left out")
+                terminal.notice(f"{row.audio}: {error}; the rest of it is left out")
     return found

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helivox.errors import BadInput, Unavailable
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 from helivox_cli.trainer_access import Local, Tls, check_one_place, hinting
 
@@ -108,9 +108,9 @@ def print_entries(entries: Iterable[Entry], form: str = "text") -> None:
     from helivox.live.log_formats import csv_lines, json_line, sentence
 
     lines = {
-        "text": (console.printable(sentence(entry)) + "\n" for entry in entries),
+        "text": (terminal.printable(sentence(entry)) + "\n" for entry in entries),
         "jsonl": map(json_line, entries),
         "csv": csv_lines(entries),
     }
     for line in lines[opt.choice("--format", form, lines)]:
-        console.result(line)
+        terminal.result(line)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.commands.conditions import (
     Name,
     described,
@@ -40,7 +40,7 @@ def list_adapters(where: Trainer) -> None:
             )
             for a in client.adapters()
         ]
-    console.table(("version", "model", "dive", "language", "correction", "live in"), rows)
+    terminal.table(("version", "model", "dive", "language", "correction", "live in"), rows)
 
 
 @adapters.command()
@@ -75,7 +75,7 @@ def promote(
         if done.rows
         else ""
     )
-    console.result(f"{version} is live in {done.condition.name}{scores}\n")
+    terminal.result(f"{version} is live in {done.condition.name}{scores}\n")
 
 
 @adapters.command()
@@ -84,7 +84,7 @@ def rollback(name: Name, where: Trainer) -> None:
     with where.connect() as client:
         now = client.roll_back(name)
     voice = f", with the voice {now.voice}" if now.voice else ""
-    console.result(f"{now.adapter or 'No adapter of yours'} is live in {name}{voice}\n")
+    terminal.result(f"{now.adapter or 'No adapter of yours'} is live in {name}{voice}\n")
 
 
 @adapters.command()
@@ -103,4 +103,4 @@ def import_adapter(
 ) -> None:
     """Add an adapter from PEFT's files. If it has no card, say what it was trained for."""
     with where.connect() as client:
-        console.result(client.import_adapter(folder, given, opt.model_name(model)).version + "\n")
+        terminal.result(client.import_adapter(folder, given, opt.model_name(model)).version + "\n")

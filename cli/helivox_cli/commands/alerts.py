@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.vessel_access import (
     Format,
     RunningVessel,
@@ -41,7 +41,7 @@ def phrases(vessel: RunningVessel) -> None:
     """List the phrases that raise an alert."""
     with vessel.connect() as client:
         rows = [(p.text, "yes" * p.hold, "yes" * p.everyday) for p in client.phrases()]
-    console.table(("phrase", "holds audio", "everyday"), rows)
+    terminal.table(("phrase", "holds audio", "everyday"), rows)
 
 
 @alerts.command()

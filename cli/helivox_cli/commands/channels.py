@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 from helivox_cli.vessel_access import (
     RunningVessel,
@@ -79,7 +79,9 @@ def list_channels(
     with vessel.connect() as client:
         statuses = client.channels()
     if as_json:
-        console.result(json.dumps(list(map(asdict, statuses)), ensure_ascii=False, indent=1) + "\n")
+        terminal.result(
+            json.dumps(list(map(asdict, statuses)), ensure_ascii=False, indent=1) + "\n"
+        )
         return
     rows = [
         (
@@ -95,7 +97,7 @@ def list_channels(
         for s in statuses
     ]
     names = "channel", "source", "track", "depth", "shift", "level", "recording", "captions"
-    console.table((*names, "faults"), rows)
+    terminal.table((*names, "faults"), rows)
 
 
 @channels.command()

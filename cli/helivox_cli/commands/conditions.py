@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 from helivox_cli.trainer_access import Trainer
 
@@ -29,7 +29,7 @@ def list_conditions(where: Trainer) -> None:
                 cards.get(saved.adapter or "", saved.condition)
             )
             rows.append((saved.name, *described(running), saved.adapter or "-", saved.voice or "-"))
-    console.table(("condition", "dive", "language", "correction", "adapter", "voice"), rows)
+    terminal.table(("condition", "dive", "language", "correction", "adapter", "voice"), rows)
 
 
 @conditions.command()

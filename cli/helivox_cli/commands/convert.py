@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def unscramble(
     condition.check()
     with _rewriting(source, target) as progress:
         for notice in conversion.unscramble(opt.source(source), target, condition, progress):
-            console.notice(f"{source}: {notice.message}")
+            terminal.notice(f"{source}: {notice.message}")
 
 
 def simulate(
@@ -72,7 +72,7 @@ def _rewriting(source: Path, target: Path) -> Iterator[Progress]:
     from helivox.audio.decoding import estimate_duration
     from helivox.audio.encoding import partial_path
 
-    with console.progress() as bar:
+    with terminal.progress() as bar:
 
         def abandon(number: int, _: object) -> None:
             """Ends the program here, since an exception would be lost inside FFmpeg."""
@@ -83,7 +83,7 @@ def _rewriting(source: Path, target: Path) -> Iterator[Progress]:
 
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, abandon)
-        task = bar.add_task(console.printable(source.name), total=estimate_duration(source))
+        task = bar.add_task(terminal.printable(source.name), total=estimate_duration(source))
 
         def advance(duration: Seconds) -> None:
             bar.advance(task, duration)

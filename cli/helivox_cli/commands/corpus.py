@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 
 
 def corpus(
@@ -35,5 +35,5 @@ def corpus(
     except UnicodeError:
         raise BadInput("a file's name is not UTF-8; rename it") from None
     for audio in unlabelled:
-        console.notice(f"{audio}: left out, since it has no text file")
-    console.notice(f"{output} lists {len(rows)} recordings: {summary(rows)}.")
+        terminal.notice(f"{audio}: left out, since it has no text file")
+    terminal.notice(f"{output} lists {len(rows)} recordings: {summary(rows)}.")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def evaluate(
         opt.choice("--heat-map", heat_map.suffix.lower(), dict.fromkeys((".png", ".svg", ".pdf")))
     with (
         recognition.transcriber(given, whole_clips) as transcriber,
-        console.progress() as bar,
+        terminal.progress() as bar,
     ):
         heard = transcribe_rows(transcriber, rows, given, Options(model=recognition.pinned_model))
         outcomes = list(bar.track(heard, len(rows), description="Scoring"))
@@ -78,14 +78,14 @@ def evaluate(
             lines[notice].append(item["line"])
     for notice, (first, *more) in lines.items():
         others = f" and {len(more)} more" if more else ""
-        console.notice(f"{manifest}: line {first}{others}: {notice}")
+        terminal.notice(f"{manifest}: line {first}{others}: {notice}")
     for failure in result["failures"]:
-        console.failure("{}: line {line}: {audio}: {error}".format(manifest, **failure))
+        terminal.failure("{}: line {line}: {audio}: {error}".format(manifest, **failure))
     if as_json:
-        console.result(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
+        terminal.result(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
     else:
         more = [heading for name, heading in _SIMILARITIES.items() if name in result]
-        console.table([*_HEADINGS, *more], _rows(result))
+        terminal.table([*_HEADINGS, *more], _rows(result))
     if heat_map:
         from helivox.scoring.heat_map import draw_heat_map
 
@@ -119,5 +119,5 @@ def _meaning() -> SemanticSimilarity | None:
     try:
         return SemanticSimilarity()
     except BadInput as error:
-        console.notice(f"The similarity of meaning is left out: {error}.")
+        terminal.notice(f"The similarity of meaning is left out: {error}.")
         return None

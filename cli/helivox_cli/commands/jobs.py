@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.trainer_access import RunningTrainer, Trainer, activity, follow
 
 jobs = typer.Typer(
@@ -30,21 +30,21 @@ def list_jobs(where: Trainer) -> None:
             )
             for j in client.jobs()
         ]
-    console.table(("job", "submitted", "recipe", "state", "done", ""), rows)
+    terminal.table(("job", "submitted", "recipe", "state", "done", ""), rows)
 
 
 @jobs.command()
 def watch(job: JobId, where: RunningTrainer) -> None:
     """Follow a job until it ends."""
     with where.connect() as client:
-        console.result("".join(f"{finding}.\n" for finding in follow(client, job).findings))
+        terminal.result("".join(f"{finding}.\n" for finding in follow(client, job).findings))
 
 
 @jobs.command()
 def cancel(job: JobId, where: Trainer) -> None:
     """Stop a job. Submitting it again carries on from its checkpoint."""
     with where.connect() as client:
-        console.result(f"{job}: {client.cancel(job).state}\n")
+        terminal.result(f"{job}: {client.cancel(job).state}\n")
 
 
 @jobs.command()
@@ -58,4 +58,4 @@ def report(
     """Save a job's report as HTML and JSON, and its hypotheses as CSV."""
     with where.connect() as client:
         client.download_report(job, folder := folder or Path(f"report-{job}"))
-    console.result(f"{folder / 'report.html'}\n")
+    terminal.result(f"{folder / 'report.html'}\n")

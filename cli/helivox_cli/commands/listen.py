@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 from helivox_cli.vessel_access import Vessel
 
@@ -52,10 +52,10 @@ def listen(
     with vessel.address(Settings.load()) as address:
         recognition = opt.Recognition(model, engine, None if vessel.local else address, vessel.tls)
         with recognition.transcriber(condition) as transcriber:
-            console.notice(f"Listening to {live}.")
+            terminal.notice(f"Listening to {live}.")
             tap, pinned = Tap(live), recognition.pinned_model
             options = Options(
-                tuple(channels or ()), tap.layout, True, None, pinned, console.on_screen()
+                tuple(channels or ()), tap.layout, True, None, pinned, terminal.on_screen()
             )
             _print(transcriber.transcribe(tap.chunks(), condition, options), tap, source, as_json)
 
@@ -71,11 +71,11 @@ def _print(events: Transcription, tap: Tap, source: str, as_json: bool) -> None:
         JsonLines(name, False, False).fields,
     )
     guesses: dict[int, str] = {}
-    with console.status_lines() as show:
+    with terminal.status_lines() as show:
         for event in events:
             if isinstance(event, Notice):
                 guesses.clear()
-                console.notice(event.message)
+                terminal.notice(event.message)
             elif isinstance(event, Segment) and not event.final:
                 guesses[event.channel] = text.render(event).rstrip() + " …"
             elif isinstance(event, Segment):
@@ -84,6 +84,6 @@ def _print(events: Transcription, tap: Tap, source: str, as_json: bool) -> None:
                 if as_json:
                     line = json.dumps(fields(event) | {"time": time}, ensure_ascii=False)
                 else:
-                    line = console.printable(f"{time[11:19]}Z {text.render(event).rstrip()}")
-                console.result(line + "\n")
+                    line = terminal.printable(f"{time[11:19]}Z {text.render(event).rstrip()}")
+                terminal.result(line + "\n")
             show(guesses.values())

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.vessel_access import (
     Channels,
     EntryId,
@@ -93,12 +93,12 @@ def export(
     from helivox.live.export_download import save_export
 
     query = Query("", tuple(channels or ()), (), moment(since), moment(until, is_end=True))
-    with vessel.reader() as records, console.progress(estimate=False) as bar:
+    with vessel.reader() as records, terminal.progress(estimate=False) as bar:
         bar.add_task("Exporting", total=None)
         names = save_export(records.export(query), folder)
-    console.result("".join(console.printable(str(folder / name)) + "\n" for name in names))
+    terminal.result("".join(terminal.printable(str(folder / name)) + "\n" for name in names))
     if not any(name.endswith(".flac") for name in names):
-        console.notice("No audio is kept from that range.")
+        terminal.notice("No audio is kept from that range.")
 
 
 @log.command()

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 
 _STANDARD = Path("-")
 
@@ -19,9 +19,9 @@ def doctor() -> None:
 
     found = list(findings())
     rows = [("PROBLEM" if one.mend else "ok", one.subject, one.state) for one in found]
-    console.table(("", "Check", "Finding"), rows)
+    terminal.table(("", "Check", "Finding"), rows)
     for one in (problems := [one for one in found if one.mend]):
-        console.result(console.printable(f"{one.subject}: {one.mend}") + "\n")
+        terminal.result(terminal.printable(f"{one.subject}: {one.mend}") + "\n")
     raise typer.Exit(bool(problems))
 
 
@@ -40,7 +40,7 @@ def fetch(
     settings = Settings.load(engine=engine)
     for model in models or [settings.model or DEFAULT_MODEL]:
         family_of(model).prepare_model(model, settings.engine)
-        console.notice(f"{model_name(model)} is ready.")
+        terminal.notice(f"{model_name(model)} is ready.")
 
 
 def backup(
@@ -66,7 +66,7 @@ def backup(
                 count = write_snapshot(settings, file)
     except OSError as error:
         raise BadInput.from_os_error(error, error.filename or output) from None
-    console.notice(f"Saved {count} files.")
+    terminal.notice(f"Saved {count} files.")
 
 
 def restore(
@@ -86,6 +86,6 @@ def restore(
             aside = restore_snapshot(Settings.load(), file, replace)
     except OSError as error:
         raise BadInput.from_os_error(error, error.filename or source) from None
-    console.notice("Restored.")
+    terminal.notice("Restored.")
     for place in aside:
-        console.notice(f"What was here is in {place}, until you delete that.")
+        terminal.notice(f"What was here is in {place}, until you delete that.")

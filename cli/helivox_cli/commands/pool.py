@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
+from helivox_cli import terminal
 from helivox_cli.trainer_access import RunningTrainer
 
 
@@ -28,4 +28,4 @@ def pool(
             size = client.scale_pool(None if scale == "auto" else int(scale))
     rule = "by hand" if size.by_hand else f"by the backlog, {size.least} to {size.most}"
     row = size.replicas, size.wanted, rule, size.backlog
-    console.table(("replicas", "wanted", "scaled", "backlog"), [list(map(str, row))])
+    terminal.table(("replicas", "wanted", "scaled", "backlog"), [list(map(str, row))])

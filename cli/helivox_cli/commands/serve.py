@@ -11,8 +11,8 @@ import typer
 
 from helivox.errors import Cancelled
 from helivox.runtime import logs
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 
 _SERVICES = {
     "frontend": "helivox_frontend.server:serve",
@@ -58,21 +58,21 @@ def up(
         data_dir=data_dir, model=model, engine=engine, host=host, channels=channels
     )
     prepare(settings)
-    console.notice(f"Starting. The logs are in {settings.data_dir / 'logs'}.")
+    terminal.notice(f"Starting. The logs are in {settings.data_dir / 'logs'}.")
     stack = Stack(settings, stop_signal())
     with suppress(Cancelled), stack.running(), ExitStack() as held:
         page = f"http{'s' * bool(settings.tls_cert)}://{settings.own_address(settings.http_port)}"
         apis = map(settings.address, (settings.speech_port, settings.training_port))
         ready = "Helivox is ready: the console on {}, speech gRPC on {}, training gRPC on {}\n"
-        console.result(ready.format(page, *apis))
+        terminal.result(ready.format(page, *apis))
         if demo:
             from helivox_cli.demo import playing, transcribe_sample
 
             held.enter_context(playing(settings))
-            if console.on_screen() and os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+            if terminal.on_screen() and os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
                 webbrowser.open(page)
             transcribe_sample(settings)
-            console.notice(f"Still serving, with the console on {page}. Ctrl-C stops everything.")
+            terminal.notice(f"Still serving, with the console on {page}. Ctrl-C stops everything.")
         stack.supervise()
 
 

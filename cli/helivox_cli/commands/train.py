@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from helivox.errors import BadInput
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli import trainer_access as trainer
 from helivox_cli.trainer_access import Trainer
 
@@ -134,20 +134,20 @@ def train(
         )
         job = _submit(client, manifest or "the archive", spec)
         if detach:
-            console.result(f"{job.id}\n")
+            terminal.result(f"{job.id}\n")
             return
         job = trainer.follow(client, job.id)
         _show(client, job, as_json, report)
     flags = " --local" * where.local + f" --server {where.server}" * bool(where.server)
     flags += " --tls" * where.tls
     if not report:
-        console.notice(f"For the report: helivox jobs report {job.id}{flags}")
+        terminal.notice(f"For the report: helivox jobs report {job.id}{flags}")
     force = " --force" * (recipe == STARTER)  # there is no heliox speech to compare it on
     if recipe == PAPER_FORM:
-        console.notice(f"To hear it: helivox unscramble IN OUT --adapter {job.adapter}")
+        terminal.notice(f"To hear it: helivox unscramble IN OUT --adapter {job.adapter}")
     else:
         into = f" --condition {saved}" * bool(saved)
-        console.notice(f"To use it: helivox adapters promote {job.adapter}{into}{force}{flags}")
+        terminal.notice(f"To use it: helivox adapters promote {job.adapter}{into}{force}{flags}")
 
 
 def calibrate(
@@ -180,16 +180,16 @@ def calibrate(
         old = next((saved.condition for saved in client.conditions() if saved.name == name), None)
         saved = client.save_condition(name, (old or job.condition).with_front_end_of(job.condition))
         _show(client, job, as_json, report)
-    console.notice(f"Saved as the condition {name}.")
+    terminal.notice(f"Saved as the condition {name}.")
     if saved.adapter:
-        console.notice(f"While {saved.adapter} is live there, it keeps its own correction.")
+        terminal.notice(f"While {saved.adapter} is live there, it keeps its own correction.")
 
 
 def _submit(client: TrainingClient, manifest: object, spec: JobSpec) -> Job:
     with trainer.naming(manifest):
         job = client.submit(spec)
     if not job.ended:
-        console.notice(f"Job {job.id}. After Ctrl-C, the same command picks it up again.")
+        terminal.notice(f"Job {job.id}. After Ctrl-C, the same command picks it up again.")
     return job
 
 
@@ -197,6 +197,6 @@ def _show(client: TrainingClient, job: Job, as_json: bool, folder: Path | None) 
     with tempfile.TemporaryDirectory() as scratch:
         client.download_report(job.id, folder := folder or Path(scratch))
         if as_json:
-            console.result((folder / "report.json").read_text("utf-8"))
+            terminal.result((folder / "report.json").read_text("utf-8"))
         else:
-            console.result("".join(f"{finding}.\n" for finding in job.findings))
+            terminal.result("".join(f"{finding}.\n" for finding in job.findings))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helivox.errors import BadInput, HelivoxError
-from helivox_cli import console
 from helivox_cli import options as opt
+from helivox_cli import terminal
 from helivox_cli.flags import Flags
 
 if TYPE_CHECKING:
@@ -41,28 +41,28 @@ def transcribe(
     recordings = [(opt.source(file), condition) for file in files]
     with (
         recognition.transcriber(condition) as transcriber,
-        console.progress() as bar,
+        terminal.progress() as bar,
     ):
         step = bar.add_task("", total=len(files))
         for done, events in enumerate(transcribe_all(transcriber, recordings, options)):
             file = files[done]
-            bar.update(step, completed=done, description=console.printable(file.name))
+            bar.update(step, completed=done, description=terminal.printable(file.name))
             duration = None if bar.disable else estimate_duration(file)
             try:
                 for event in events:
                     if isinstance(event, AudioInfo):
                         name = (
-                            str(file) if output_format == "jsonl" else console.printable(str(file))
+                            str(file) if output_format == "jsonl" else terminal.printable(str(file))
                         )
                         writer = form(name, len(files) > 1, name_channel=event.channels > 1)
-                        console.result(writer.header)
+                        terminal.result(writer.header)
                     elif isinstance(event, Notice):
-                        console.notice(f"{file}: {event.message}")
+                        terminal.notice(f"{file}: {event.message}")
                     else:
-                        console.result(writer.render(event))
+                        terminal.result(writer.render(event))
                         if duration:
                             bar.update(step, completed=done + min(event.end / duration, 1))
             except HelivoxError as error:
-                console.failure(f"{file}: {error}")
+                terminal.failure(f"{file}: {error}")
                 failed = True
     raise typer.Exit(int(failed))

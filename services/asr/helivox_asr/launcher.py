@@ -60,7 +60,7 @@ def _gather_logs(pipe: Path) -> Path:
             except OSError:  # such as a full disk, which must not block the writers
                 continue
 
-    Threads().start("logs", copy)
+    Threads().start("logs", copy, restart=True)
     return pipe
 
 

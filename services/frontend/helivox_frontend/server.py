@@ -49,7 +49,7 @@ def serve(settings: Settings) -> None:
         live_pb2_grpc.add_LiveServiceServicer_to_server(live, server)
         log.info("The speech API is on %s.", settings.address(settings.speech_port))
         services = {SPEECH: lambda: pool.pool_is_up, LIVE: owner.claim}
-        with serving_http(settings, own):
+        with serving_http(settings, own, stop):
             run_grpc(server, services, stop, settings.drain_s)
 
 

@@ -165,7 +165,9 @@ class S3Path(StorePath):
                 if any(map(PurePosixPath(name).match, kept)):
                     (work / name)._fetch()
             threads = Threads()
-            threads.start("upload", lambda: work._keep_uploading(kept, threads.stopping))
+            threads.start(
+                "upload", lambda: work._keep_uploading(kept, threads.stopping), restart=True
+            )
             try:
                 yield work.path
             finally:

@@ -17,8 +17,8 @@ from helivox.audio.decoding import read_audio
 from helivox.audio.samples import resample
 from helivox.errors import BadInput
 from helivox.live.sources import demuxed
-from helivox.live.sources.feed import Feed
 from helivox.live.sources.kinds import parse_source, source_text
+from helivox.live.sources.reconnection import Feed
 from helivox.live.sources.rtp import HEADER
 from helivox.live.sources.rtp_out import RtpSender
 from helivox.live.sources.sdp import Session, ip_address
@@ -176,8 +176,8 @@ def test_a_sound_card_gives_its_channels_apart(tmp_path):
         f'infile "{tmp_path}/in.raw" }}'
     )
     script = (  # in a process of its own, since ALSA reads its settings once
-        "import sys; from helivox.live.sources import feed, kinds\n"
-        "for block in feed.Feed().once(kinds.parse_source('alsa:panel?channels=4')):\n"
+        "import sys; from helivox.live.sources import kinds, reconnection\n"
+        "for block in reconnection.Feed().once(kinds.parse_source('alsa:panel?channels=4')):\n"
         "    sys.stdout.buffer.write(block.samples.T.tobytes())"
     )
     command, env = [sys.executable, "-c", script], {"ALSA_CONFIG_PATH": config}

@@ -7,8 +7,8 @@ from functools import partial
 
 from helivox.errors import BadInput, Cancelled
 from helivox.live.channel import Channel
-from helivox.live.sources.feed import Feed
 from helivox.live.sources.kinds import LiveSource
+from helivox.live.sources.reconnection import Feed
 from helivox.live.sources.recorded import Sent
 from helivox.live.sources.timeline import Block
 from helivox.live.telemetry import Link

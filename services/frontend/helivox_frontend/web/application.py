@@ -4,6 +4,7 @@ import logging
 import shutil
 import socket
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -84,8 +85,8 @@ def _use_scratch() -> None:
 
 
 @contextmanager
-def serving_http(settings: Settings, own: str) -> Iterator[None]:
-    """`own` is where this process's gRPC server will answer."""
+def serving_http(settings: Settings, own: str, stop: threading.Event) -> Iterator[None]:
+    """`own` is where this process's gRPC server will answer. If this one fails, it sets `stop`."""
     expected: Any = HelivoxError, HTTPException, ClientDisconnect, OSError, Exception
     application = Starlette(
         routes=ROUTES,
@@ -117,8 +118,15 @@ def serving_http(settings: Settings, own: str) -> Iterator[None]:
         ssl_keyfile=settings.tls_key,
     )
     server = uvicorn.Server(config)
+
+    def run() -> None:
+        try:
+            server.run([listener])
+        finally:
+            stop.set()  # a front end with no console must be restarted
+
     with Threads() as threads:
-        threads.start("http", lambda: server.run([listener]))
+        threads.start("http", run)
         try:
             yield
         finally:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from helivox.audio.decoding import RawFormat
 from helivox.audio.samples import Seconds, silence, to_samples
 from helivox.errors import BadInput
-from helivox.live.sources.feed import Feed
 from helivox.live.sources.kinds import LiveSource
+from helivox.live.sources.reconnection import Feed
 from helivox.live.sources.recorded import Replay
 from helivox.live.sources.timeline import STALL, Block
 
