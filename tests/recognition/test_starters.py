@@ -42,7 +42,7 @@ def test_who_gets_the_starter():
     assert adapter() == adapter(depth_m=200) == adapter(adapter=STARTER) == STARTER
     assert adapter(adapter=VERSION) == VERSION
     assert adapter(adapter="none") is adapter(speed=1.7) is adapter(front_end="none") is None
-    with pytest.raises(BadInput, match="trained on the front end"):
+    with pytest.raises(BadInput, match="trained on the correction"):
         adapter(adapter=STARTER, speed=1.7)
     with pytest.raises(BadInput, match="train one"):
         adapter("openai/whisper-medium", adapter=STARTER)
