@@ -15,6 +15,7 @@ from helivox.audio.samples import resample
 from helivox.condition import Condition
 from helivox.manifest import read_manifest
 from helivox.pipeline import conversion
+from helivox.pipeline.channel import ChannelPipeline
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.recording import RecordingPipeline
 from helivox.transcript import Options
@@ -109,6 +110,14 @@ def test_noise_changes_no_belief():
     assert [tracker.settle(noise).shift.factor for _ in range(5)] == pytest.approx(
         [diver] * 5, rel=0.05
     )
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_small_change_of_depth_does_not_restart_the_listeners_correction(fixed):
+    pipeline = ChannelPipeline(RATE, Prior(Shift(2.6, 3.3), fixed))
+    assert pipeline.expect(Prior(Shift(2.6, 3.31), fixed), 10) == []
+    (change,) = pipeline.expect(Prior(Shift(2.0, 3.3), fixed), 10)
+    assert change.shift == pipeline.shift == Shift(2.0, 3.3)
 
 
 def test_air_and_helium_always_contradict_each_other():

@@ -47,9 +47,10 @@ class Prior:
 
     def sounds_like(self, other: Prior) -> bool:
         """Whether a change from one to the other can be passed over."""
-        if self.fixed or other.fixed or not (self.shift and other.shift):
+        if self.fixed != other.fixed or not (self.shift and other.shift):
             return self == other
-        return self.shift.sounds_like(other.shift)
+        is_same = not self.fixed or self.shift.factor == other.shift.factor
+        return is_same and self.shift.sounds_like(other.shift)
 
     def is_contradicted_by(self, heard: Shift) -> bool:
         if self.shift is None:
