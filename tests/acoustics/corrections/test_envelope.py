@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
-from helivox.acoustics.corrections.envelope import EnvelopeCorrector
+from helivox.acoustics.corrections.envelope import Envelope, EnvelopeCorrector
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.simulation.streaming import simulator
+from helivox.audio.samples import SPEECH_RATE, resample
 from tests.support import RATE, noise, sample
 
 RATES = [8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000]
@@ -40,6 +41,22 @@ def test_formants_go_back_and_pitch_and_length_stay(depth_m):
     assert formants(corrected, FORMANTS) == pytest.approx(FORMANTS, abs=101)
     assert pitch(corrected) == pytest.approx(100, abs=1)
     assert len(corrected) == len(helium)
+
+
+@pytest.mark.parametrize("pitch_hz", [320, 400, 500])
+def test_a_listener_hears_a_shouts_own_harmonics_and_nothing_between_them(pitch_hz):
+    helium = vowel(DEEP.to_heliox(FORMANTS), 600, pitch_hz) + noise(1, 1e-4)
+    corrected = Envelope(DEEP).for_listening(RATE, 1).apply(helium)
+    hz, power = signal.welch(corrected, RATE, nperseg=4800)
+    is_harmonic = np.abs((hz / pitch_hz + 0.5) % 1 - 0.5) < 0.15
+    assert power[is_harmonic].sum() > 50 * power[~is_harmonic].sum()
+
+
+def test_adapters_still_get_what_envelope_1_has_always_computed():
+    shout = vowel(DEEP.to_heliox(FORMANTS), 600, 400)
+    plain = resample(EnvelopeCorrector(RATE, DEEP).apply(shout), RATE, SPEECH_RATE)
+    assert Envelope.version == "envelope/1"
+    assert np.array_equal(Envelope(DEEP).correct(shout, RATE).samples, plain)
 
 
 def test_the_simulator_raises_formants_and_keeps_pitch():

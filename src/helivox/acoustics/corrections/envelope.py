@@ -4,6 +4,7 @@ import numpy as np
 
 from helivox.acoustics.corrections.base import Corrected, Correction
 from helivox.acoustics.gas import Shift
+from helivox.acoustics.harmonics import HighPitchSmoother
 from helivox.acoustics.stft import Power, Spectra, SpectralFilter
 from helivox.acoustics.transfer import NO_POWER, EnvelopeReader, Limiter, power, source_tilt
 from helivox.audio.followers import MovingAverage, PeakFollower, log_power
@@ -52,10 +53,14 @@ class EnvelopeCorrector(SpectralFilter):
     def _filter(self, spectra: Spectra) -> Spectra:
         if self.shift.is_air:
             return spectra
-        frames = power(spectra)
+        frames = self._smoothed(power(spectra))
         wanted = self._without_noise(self._steady(self._moved(frames))) * self._weight
         corrected = spectra[:, : self._bins] * np.sqrt(wanted / self._present(frames))
         return self._limit(self._shape(spectra, corrected))
+
+    def _smoothed(self, frames: Power) -> Power:
+        """For a stage before the envelopes are read."""
+        return frames
 
     def _shape(self, raw: Spectra, corrected: Spectra) -> Spectra:
         """For a stage that follows in the same frames."""
@@ -79,9 +84,20 @@ class EnvelopeCorrector(SpectralFilter):
         return since > _NOISE_FRAMES
 
 
+class PitchAwareCorrector(EnvelopeCorrector):
+    """The envelope of a shout is read across its harmonics, or it would lose every other one."""
+
+    def __init__(self, rate: int, shift: Shift) -> None:
+        super().__init__(rate, shift)
+        self._smoother = HighPitchSmoother(self.hz)
+
+    def _smoothed(self, frames: Power) -> Power:
+        return self._smoother(frames)
+
+
 def monitor(rate: int, shift: Shift) -> Filter:
     """The streaming correction. It keeps the timing, whichever correction the recogniser gets."""
-    return Filter() if shift.is_air else EnvelopeCorrector(rate, shift)
+    return Filter() if shift.is_air else PitchAwareCorrector(rate, shift)
 
 
 class Envelope(Correction):
@@ -92,11 +108,15 @@ class Envelope(Correction):
 
     def correct(self, samples: Samples, rate: int) -> Corrected:
         # Correct first: at depth, 16 kHz would keep only the lowest 3 kHz of the voice.
-        corrected = self.for_listening(rate, len(samples) / rate).apply(samples)
+        corrected = self._for_recognition(rate).apply(samples)
         return Corrected(resample(corrected, rate, SPEECH_RATE), self.shift.factor)
 
     def for_listening(self, rate: int, duration: Seconds) -> Filter:
         return monitor(rate, self.shift)
+
+    def _for_recognition(self, rate: int) -> Filter:
+        """What `version` names, and so what adapters have been trained on."""
+        return Filter() if self.shift.is_air else EnvelopeCorrector(rate, self.shift)
 
 
 class Untouched(Envelope):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from helivox.acoustics.corrections.amgan.causal import CausalCorrector
 from helivox.acoustics.corrections.amgan.weights import AMGAN, read_generator
-from helivox.acoustics.corrections.envelope import Envelope, EnvelopeCorrector
+from helivox.acoustics.corrections.envelope import Envelope, EnvelopeCorrector, PitchAwareCorrector
 from helivox.acoustics.gas import Shift
 from helivox.audio.samples import SPEECH_RATE, Chain, Filter, Resampler, Seconds
 from helivox.errors import BadInput
@@ -14,7 +14,7 @@ def voice_corrector(rate: int, shift: Shift, weights: Path | None) -> EnvelopeCo
     """For a listener, as the shift changes. `weights` are those of a causal generator."""
     if weights:
         return CausalCorrector(rate, shift, read_generator(weights))
-    return EnvelopeCorrector(rate, shift)
+    return PitchAwareCorrector(rate, shift)
 
 
 class Amgan(Envelope):
@@ -28,6 +28,9 @@ class Amgan(Envelope):
         self.version = f"{AMGAN}/{self.generator.digest}"
 
     def for_listening(self, rate: int, duration: Seconds) -> Filter:
+        return self._for_recognition(rate)
+
+    def _for_recognition(self, rate: int) -> Filter:
         if self.shift.is_air:
             return Filter()
         if self.generator.is_causal:
