@@ -3,9 +3,10 @@ import pytest
 from scipy import signal
 
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulation import comms, dives
+from helivox.acoustics.simulation import comms, dives, effort, scenes, worksite
+from helivox.acoustics.simulation.panels import PANELS
 from helivox.acoustics.simulation.tract import RATE, Tract
-from helivox.acoustics.simulation.vocoder import resynthesise, track_pitch
+from helivox.acoustics.simulation.vocoder import analyse, resynthesise, track_pitch
 from helivox.audio.samples import SPEECH_RATE, resample
 from tests.support import request
 
@@ -38,6 +39,46 @@ def test_each_method_raises_a_formant_and_keeps_the_timing(method, factor):
 def test_the_vocoder_sets_the_pitch_apart_from_the_shift(pitch):
     helium = resynthesise(vowel(formant_hz=500), Tract(Shift(2.5)), pitch, 6_000, rng())
     assert pitch_of(helium) == pytest.approx(125 * pitch, rel=0.03)
+
+
+def test_shouts_are_brighter_and_their_pitch_reaches_500_hz():
+    calm = analyse(request().samples)
+    shouts = [effort.shouted(calm, 1, rng(seed)) for seed in range(20)]
+    assert all(np.median(shout.f0[calm.voiced]) > 250 for shout in shouts)
+    assert 500 <= max(shout.f0.max() for shout in shouts) <= effort.HIGHEST_SHOUT_HZ
+
+    def brightness(voice):
+        return voice.envelopes[calm.voiced, 32:128].sum() / voice.envelopes[calm.voiced, :32].sum()
+
+    assert all(brightness(shout) > 1.5 * brightness(calm) for shout in shouts)
+
+
+@pytest.mark.parametrize("kind", PANELS)
+def test_a_panel_brings_a_formant_back_and_keeps_the_timing(kind):
+    helium = resynthesise(vowel(formant_hz=1_000), Tract(Shift(2.5)), 1, 9_000, rng())
+    clear = PANELS[kind][0](helium, RATE, 2.5, rng())
+    hz, power = signal.welch(clear, RATE, nperseg=512)
+    assert len(clear) == len(helium)
+    assert hz[power.argmax()] == pytest.approx(1_000, rel=0.15)
+
+
+def test_a_chamber_rings_on_after_the_sound():
+    burst = np.pad(rng().standard_normal(RATE // 10, "f4"), (0, RATE))
+    assert worksite.in_chamber(burst, rng())[RATE // 5 : RATE // 4].std() > 0.01
+
+
+def test_a_demand_valve_sounds_while_the_diver_inhales():
+    sound, inhaling = worksite.breathing(60 * RATE, rng())
+    assert 10 <= np.sum(np.diff(inhaling.astype(int)) > 0) <= 40
+    assert sound[inhaling].std() > sound[~inhaling].std()
+
+
+def test_every_working_line_is_finite_with_a_voice_or_without():
+    voice = scenes.cry("groan", 0.5, Shift(2), rng())
+    for seed in range(30):
+        speaking = np.full(len(voice), seed % 2 == 0)
+        dive = scenes.on_a_working_line(voice * speaking, speaking, Shift(2), rng(seed)).recording
+        assert 0.01 < np.abs(dive.samples).max() < 1.3
 
 
 def test_fricatives_lose_what_vowels_keep():

@@ -56,29 +56,40 @@ def random_shift(random: Random) -> Shift:
     return Shift(factor, density=max(1 + (factor - 1) * random.uniform(-0.1, 3.6), 0.7))
 
 
-def in_helium(speech: Samples, shift: Shift, random: Random, method: str | None = None) -> Samples:
-    tract = Tract(
+def random_tract(shift: Shift, random: Random) -> Tract:
+    return Tract(
         shift,
         widening_hz=max(random.uniform(-80, 220), 0) * min(shift.factor - 1, 1),
         fricative_loss_db=random.uniform(0, 15) * np.clip(shift.factor - 1, 0, 1),
         tilt=random.uniform(0.3, 1.3),
         flat_below_hz=random.uniform(50, 200),
     )
+
+
+def in_helium(speech: Samples, shift: Shift, random: Random, method: str | None = None) -> Samples:
+    tract = random_tract(shift, random)
     method = method or random.choice(list(METHODS), p=[share for _, share in METHODS.values()])
     return METHODS[str(method)][0](speech, tract, random)
 
 
 def recorded(
-    sound: Samples, shift: Shift, random: Random, ambience: Sequence[Samples] = ()
+    sound: Samples,
+    shift: Shift,
+    random: Random,
+    ambience: Sequence[Samples] = (),
+    noisy_share: float = 0.35,
 ) -> Recording:
-    """`sound` as the comms deliver it. It and the noises in `ambience` are at RATE."""
+    """`sound` as the comms deliver it. It and the noises in `ambience` are at RATE.
+
+    Every recording has a hiss, and `noisy_share` of them have another noise too.
+    """
     narrow = random.random() < (0.4 if shift.factor < 2.1 else 0.08)
     rate = SPEECH_RATE if narrow else int(random.choice(_WIDE_RATES))
     sound = comms.Helmet.at_random(random).apply(resample(sound, RATE, rate), rate)
     sound = sound / (sound.std() + np.float32(1e-9))
-    sound += _under(random.uniform(*_SNR_DB)) * hiss(len(sound), rate, random)
-    if random.random() < 0.35:
-        sound += _under(random.uniform(*_SNR_DB)) * noise(len(sound), rate, random, ambience)
+    sound += under(random.uniform(*_SNR_DB)) * hiss(len(sound), rate, random)
+    if random.random() < noisy_share:
+        sound += under(random.uniform(*_SNR_DB)) * noise(len(sound), rate, random, ambience)
     if random.random() < 0.12:
         sound = comms.overdriven(sound, random.uniform(0.2, 0.8))
     sound *= np.float32(random.uniform(0.05, 0.9) / np.abs(sound).max())
@@ -92,11 +103,16 @@ def noise(length: int, rate: int, random: Random, ambience: Sequence[Samples] = 
     """A helmet's own or one of `ambience`, with a standard deviation of 1."""
     if not ambience or random.random() < 0.6:
         return helmet_noise(length, rate, random)
+    return ambient(length, rate, random, ambience)
+
+
+def ambient(length: int, rate: int, random: Random, ambience: Sequence[Samples]) -> Samples:
+    """A stretch of one of `ambience`, with a standard deviation of 1."""
     chosen = ambience[int(random.integers(len(ambience)))]
     sound = resample(chosen, RATE, rate * random_tempo(random))
     sound = np.resize(np.roll(sound, random.integers(len(sound))), length)
     return np.asarray(sound / (sound.std() + 1e-9), np.float32)
 
 
-def _under(decibels: float) -> np.float32:
+def under(decibels: float) -> np.float32:
     return np.float32(10 ** (-decibels / 20))

@@ -19,7 +19,7 @@ def hiss(length: int, rate: int, random: np.random.Generator) -> Samples:
 def helmet_noise(length: int, rate: int, random: np.random.Generator) -> Samples:
     """A random mix of breathing, bubbles and hum, with a standard deviation of 1."""
     time = np.arange(length) / rate
-    sources = _breathing, _bubbles, _hum
+    sources = _breathing, bubbles, hum
     mix = 0.02 * random.standard_normal(length)
     for source, share in zip(sources, random.dirichlet([0.5] * 3), strict=True):
         sound = source(time, rate, random)
@@ -39,7 +39,7 @@ def _breathing(time: Times, rate: int, random: np.random.Generator) -> Times:
     return np.asarray(hiss * (0.02 + np.maximum(breaths, 0) ** random.uniform(0.3, 2)))
 
 
-def _bubbles(time: Times, rate: int, random: np.random.Generator) -> Times:
+def bubbles(time: Times, rate: int, random: np.random.Generator) -> Times:
     sound = np.zeros(len(time))
     for start in random.integers(len(time), size=1 + round(time[-1] * random.uniform(3, 40))):
         age = time[: min(rate // 10, len(time) - start)]
@@ -48,6 +48,6 @@ def _bubbles(time: Times, rate: int, random: np.random.Generator) -> Times:
     return sound
 
 
-def _hum(time: Times, _: int, random: np.random.Generator) -> Times:
+def hum(time: Times, _: int, random: np.random.Generator) -> Times:
     wave = np.sin(2 * np.pi * random.choice([50, 60, random.uniform(40, 200)]) * time)
     return np.asarray(np.tanh(random.uniform(0.5, 30) * (wave + random.uniform(0, 0.8))))

@@ -1,16 +1,23 @@
 """Simulation by source and filter: new pulses and noise, through a tract full of helium."""
 
+from copy import replace
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
+from helivox.acoustics.harmonics import over_one_harmonic
 from helivox.acoustics.simulation.tract import FRAME, RATE, Formants, Tract
-from helivox.acoustics.stft import Power, Spectra, SpectralFilter
+from helivox.acoustics.stft import Power, Spectra, SpectralFilter, Transform
 from helivox.acoustics.transfer import NO_POWER, Hertz, power
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, to_samples
 
 _ENVELOPE_FFT, _PITCH_FFT = 512, 1024
+ENVELOPE_HZ = fft.rfftfreq(_ENVELOPE_FFT, 1 / SPEECH_RATE)
+HOP = to_samples(Transform(RATE, FRAME).step, SPEECH_RATE)
+"""Samples at SPEECH_RATE from one frame of a Voice to the next."""
 _PITCH_FRAME: Seconds = 0.044
 _LAGS = np.arange(32, 256)  # samples: 500 Hz to 62 Hz
 _PITCH_BAND = slice(4, 130)  # bins: 60 Hz to 2 kHz
@@ -18,19 +25,39 @@ _VOICED = 0.36
 _UNVOICED_HZ = 150.0
 
 
+@dataclass(frozen=True, eq=False)
+class Voice:
+    """A voice in air, taken apart. Each array has a row for every HOP."""
+
+    envelopes: Power
+    """Over ENVELOPE_HZ."""
+    f0: Hertz
+    voiced: NDArray[np.bool_]
+    length: int
+    """In samples at SPEECH_RATE."""
+
+
+def analyse(speech: Samples) -> Voice:
+    f0, voiced = track_pitch(speech, HOP)
+    envelopes = _envelopes(speech, HOP, np.where(voiced, f0, _UNVOICED_HZ))
+    return Voice(envelopes, f0, voiced, len(speech))
+
+
+def synthesise(
+    voice: Voice, tract: Tract, breathy_hz: float, random: np.random.Generator
+) -> Samples:
+    """At RATE. Above `breathy_hz` noise outweighs the harmonics."""
+    times = np.arange(voice.length * RATE // SPEECH_RATE) * (SPEECH_RATE / RATE / HOP)
+    pulses = _pulses(np.interp(times, np.arange(len(voice.f0)), voice.f0))
+    return _Synthesis(voice, tract, breathy_hz, random).apply(pulses)
+
+
 def resynthesise(
     speech: Samples, tract: Tract, pitch: float, breathy_hz: float, random: np.random.Generator
 ) -> Samples:
-    """`speech` is at SPEECH_RATE, and the result at RATE and just as long.
-
-    Its pitch is `pitch` times as high, and above `breathy_hz` noise outweighs the harmonics.
-    """
-    synthesis = _Synthesis(tract, breathy_hz, random)
-    hop = to_samples(synthesis.step, SPEECH_RATE)
-    f0, voiced = track_pitch(speech, hop)
-    synthesis.prepare(_envelopes(speech, hop, np.where(voiced, f0, _UNVOICED_HZ)), voiced)
-    times = np.arange(len(speech) * RATE // SPEECH_RATE) * (SPEECH_RATE / RATE / hop)
-    return synthesis.apply(_pulses(np.interp(times, np.arange(len(f0)), pitch * f0)))
+    """`speech` is at SPEECH_RATE. The result is at RATE, with a pitch `pitch` times as high."""
+    voice = analyse(speech)
+    return synthesise(replace(voice, f0=pitch * voice.f0), tract, breathy_hz, random)
 
 
 def track_pitch(speech: Samples, hop: int) -> tuple[Hertz, NDArray[np.bool_]]:
@@ -66,19 +93,7 @@ def _envelopes(speech: Samples, hop: int, f0: Hertz) -> Power:
     """Spectra without harmonics: each is smoothed over its own pitch, and level below that."""
     window = np.hanning(to_samples(FRAME, SPEECH_RATE)).astype(np.float32)
     spectra = power(fft.rfft(_frames(speech, window / window.sum(), hop), _ENVELOPE_FFT))
-    pitch_bins = f0[:, None] * _ENVELOPE_FFT / SPEECH_RATE
-    centres = np.maximum(np.arange(spectra.shape[1]), pitch_bins)
-    # Summed from the top, where the power is least, so that no difference drowns in rounding.
-    above = np.cumsum(spectra[:, ::-1], axis=1, dtype=np.float64)[:, ::-1]
-
-    def power_above(edge: Hertz) -> NDArray[np.float64]:
-        edge = np.minimum(edge + 0.5, spectra.shape[1] - 1)
-        whole = edge.astype(int)
-        part = (edge - whole) * np.take_along_axis(spectra, whole, 1)
-        return np.asarray(np.take_along_axis(above, whole, 1) - part)
-
-    within = power_above(centres - pitch_bins / 2) - power_above(centres + pitch_bins / 2)
-    return np.asarray(np.maximum(within / pitch_bins, NO_POWER), np.float32)
+    return over_one_harmonic(spectra, f0 * _ENVELOPE_FFT / SPEECH_RATE)
 
 
 def _pulses(f0: Hertz) -> Samples:
@@ -93,17 +108,16 @@ def _pulses(f0: Hertz) -> Samples:
 
 
 class _Synthesis(SpectralFilter):
-    def __init__(self, tract: Tract, breathy_hz: float, random: np.random.Generator) -> None:
+    def __init__(
+        self, voice: Voice, tract: Tract, breathy_hz: float, random: np.random.Generator
+    ) -> None:
         super().__init__(RATE, FRAME)
-        bins_hz = fft.rfftfreq(_ENVELOPE_FFT, 1 / SPEECH_RATE)
-        self._formants = Formants(tract, bins_hz, self.hz, blur_hz=random.uniform(45, 120))
+        self._envelopes, self._voiced = voice.envelopes, voice.voiced
+        self._formants = Formants(tract, ENVELOPE_HZ, self.hz, blur_hz=random.uniform(45, 120))
         breath = (self.hz / breathy_hz) ** 3 + 0.002
         self._harmonic = (1 / (1 + breath)).astype(np.float32)
         self._random = random
         self._next = -1  # the first frame is centred a step before the stream
-
-    def prepare(self, envelopes: Power, voiced: NDArray[np.bool_]) -> None:
-        self._envelopes, self._voiced = envelopes, voiced
 
     def _filter(self, spectra: Spectra) -> Spectra:
         at = np.clip(np.arange(len(spectra)) + self._next, 0, len(self._voiced) - 1)
