@@ -14,7 +14,7 @@ from helivox.acoustics.simulation.tract import RATE
 from helivox.acoustics.simulation.vocoder import analyse, synthesise
 from helivox.audio.samples import SPEECH_RATE, Samples, resample
 
-_CHAMBER, _BREATHING, _JETTING, _TOOLS, _OTHER = 0.15, 0.3, 0.18, 0.15, 0.25
+_CHAMBER, _BREATHING, _JETTING, _TOOLS, _TONE, _OTHER = 0.15, 0.3, 0.18, 0.2, 0.06, 0.25
 """The share of the lines that has each."""
 _SET_BY_EAR = 0.85, 1.15
 
@@ -59,6 +59,8 @@ def on_a_working_line(
         sound += dives.under(random.uniform(-9, 12)) * breaths
     if random.random() < _TOOLS * busier:
         sound += dives.under(random.uniform(0, 25)) * worksite.tools(length, random)
+    if random.random() < _TONE * busier:
+        sound += dives.under(random.uniform(0, 25)) * worksite.tone(length, random)
     if random.random() < _CHAMBER:
         sound = worksite.in_chamber(sound, random)
     if random.random() < _JETTING:

@@ -44,13 +44,20 @@ def jetting(length: int, random: Random) -> Samples:
 
 
 def tools(length: int, random: Random) -> Samples:
-    """Blows on steel, a ratchet, or a grinder that slows under load."""
-    if random.random() < 0.3:
-        load = _flutter(length, random.uniform(0.3, 3), 0.15, random)
-        phase = np.cumsum(load, dtype=np.float64) * 40 * 20 ** random.random() / RATE % 1
-        turn = fft.irfft(random.standard_normal(24) ** 3 * (np.arange(24) > 0), 1_024)
-        whine = (turn / turn.std())[(phase * 1_024).astype(int)].astype(np.float32)
-        return np.asarray(0.6 * whine + random.uniform(0.3, 1.2) * _turbulence(length, random))
+    return (grinding if random.random() < 0.3 else hammering)(length, random)
+
+
+def grinding(length: int, random: Random) -> Samples:
+    """A whine that falls under load."""
+    load = _flutter(length, random.uniform(0.3, 3), 0.15, random)
+    phase = np.cumsum(load, dtype=np.float64) * 40 * 20 ** random.random() / RATE % 1
+    turn = fft.irfft(random.standard_normal(24) ** 3 * (np.arange(24) > 0), 1_024)
+    whine = (turn / turn.std())[(phase * 1_024).astype(int)].astype(np.float32)
+    return np.asarray(0.6 * whine + random.uniform(0.3, 1.2) * _turbulence(length, random))
+
+
+def hammering(length: int, random: Random) -> Samples:
+    """Blows on steel or, when they come fast, a ratchet."""
     blows, rate_hz = silence(length), 0.5 * 40 ** random.random()
     gaps = RATE / rate_hz * np.exp(random.normal(0, random.uniform(0, 0.7), 1 + length // 1_000))
     times = (np.cumsum(gaps) - gaps[0] * random.random()).astype(int)
@@ -62,6 +69,21 @@ def tools(length: int, random: Random) -> Samples:
         ring += random.random() * np.sin(2 * np.pi * float(hz) * age) * np.exp(-age * damping)
     sound = signal.fftconvolve(blows, ring)[:length]
     return np.asarray(sound / (sound.std() + 1e-9), np.float32)
+
+
+def tone(length: int, random: Random) -> Samples:
+    """A hum, a whine or an alarm, whose pitch is steadier than any voice's."""
+    hz = random.choice([100, 120, 400, 50 * 30 ** random.random(), 50 * 30 ** random.random()])
+    numbers = np.arange(1, min(int(RATE / 2 / hz), 200))
+    harmonics = numbers ** -random.uniform(0.3, 2.5) * 10 ** random.normal(0, 0.3, len(numbers))
+    harmonics[1::2] *= random.choice([0, 1])  # as in a square wave
+    harmonics[random.choice([1, 8, 200, 200, 200]) :] = 0
+    phases = np.exp(2j * np.pi * random.random(len(numbers)))
+    turn, time = fft.irfft(np.append(0, harmonics * phases), 8_192), np.arange(length) / RATE
+    sound = (turn / turn.std())[(time * hz % 1 * 8_192).astype(int)]
+    if random.random() < 0.4:
+        sound *= np.sin(2 * np.pi * (time * 0.1 * 30 ** random.random() + random.random())) > 0
+    return np.asarray(sound, np.float32)
 
 
 def in_chamber(sound: Samples, random: Random) -> Samples:
