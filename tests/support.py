@@ -15,13 +15,17 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import scipy
 import soundfile
 
 from helivox import samples
+from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.decoding import read_audio
 from helivox.audio.samples import SPEECH_RATE, resample
 from helivox.live.entries import SPEECH, Query
 from helivox.manifest import read_manifest
+from helivox.pipeline.events import Utterance
+from helivox.pipeline.recording import RecordingPipeline
 from helivox.recognition.types import Request
 from helivox.scoring.error_rates import score
 from helivox.transcript import Notice, Segment
@@ -80,6 +84,20 @@ def save(path, *channels, rate=RATE, subtype="PCM_16"):
 
 def noise(seconds, level=0.05, rate=RATE):
     return (level * np.random.default_rng(0).standard_normal(round(seconds * rate))).astype("f4")
+
+
+def leaked(samples, lag_s=0.03, gain_db=-15):
+    """Later, quieter and filtered, over the other line's own hiss."""
+    band = scipy.signal.butter(2, (300, 5_000), "band", fs=RATE, output="sos")
+    filtered = scipy.signal.sosfilt(band, np.pad(samples, (round(lag_s * RATE), 0)))
+    leak = filtered[: len(samples)].astype("f4") * 10 ** (gain_db / 20)
+    return leak + noise(len(leak) / RATE, 0.05 * leak.std())[::-1]
+
+
+def utterances(audio, prior=Prior(), rate=RATE, size=10**9):  # noqa: B008
+    blocks = np.split(audio[None], range(size, len(audio), size), axis=1)
+    events = RecordingPipeline(rate, {1: prior}).run(blocks)
+    return [one for one in events if isinstance(one, Utterance)]
 
 
 def segments(events):

@@ -57,6 +57,7 @@ class Code(Enum):
     DEAD = "no audio is coming"
     SOURCE_FAILED = "no audio is coming: {cause}"
     FLAT = "the audio has been flat for {seconds:g} s"
+    BREAKING_UP = "audio is being lost; check the network"
     CLIPPING = "the audio is clipping; turn the input down"
     STALE_DEPTH = "no depth has come from {link} for {seconds:g} s"
     NOT_RECORDING = "the audio is not being recorded: {cause}"

@@ -300,6 +300,14 @@ def test_a_double_click_acknowledges_one_alert_only(visit, vessel, up):
     expect(page.locator(".warnings .alert")).to_contain_text("fire")
 
 
+def test_speech_with_audio_missing_is_marked(visit, vessel, up):
+    page, channel = visit(), vessel.channels()[0].channel.name
+    with interrupting(up) as records:
+        records.logbook.add(Kind.CAPTION, "do open it", channel=channel, duration=2, lost_s=0.8)
+    mark = page.locator(".captions .text", has_text="do open it").get_by_text("audio missing")
+    expect(mark).to_have_attribute("title", re.compile(r"^0\.8 s of this speech never came"))
+
+
 def test_memory_is_flat_after_20000_captions_and_16_channels_fit_a_tablet(visit, vessel, up):
     names = [f"潜水员 {number}" for number in range(16 - len(vessel.channels()))]
     for name in names:

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from helivox.acoustics.gas import Shift
-from helivox.audio.segmenter import Span
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.live.channel import Channel
 from helivox.live.entries import SPEECH, WARNINGS, Kind, Phrase, Query
 from helivox.live.sources.timeline import Block
+from helivox.pipeline.segmenter import Span
 from helivox.registry import Registry
 from helivox_frontend.alerts import spotting
 from helivox_frontend.alerts.phrase_alerts import Alerts

@@ -19,9 +19,11 @@ from helivox.audio.decoding import RawFormat
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, HelivoxError, Unavailable
 from helivox.live.channel import Channel
-from helivox.live.entries import Kind, Phrase, Query
+from helivox.live.entries import SPEECH, Kind, Phrase, Query
+from helivox.live.log_formats import sentence
 from helivox.live.sources.recorded import Sent
 from helivox.live.sources.timeline import Block
+from helivox.pipeline import segmenter
 from helivox.recognition.types import Hypothesis, Priority
 from helivox.registry import Registry, SavedCondition
 from helivox.runtime import threads as background
@@ -32,11 +34,11 @@ from helivox_frontend.alerts import webhook
 from helivox_frontend.alerts.second_pass import calls_in
 from helivox_frontend.alerts.spotting import DEFAULT_PHRASES
 from helivox_frontend.captions import backlog, scheduler
-from helivox_frontend.channels import analysis, runner
+from helivox_frontend.channels import analysis, losses, runner
 from helivox_frontend.records.records import Records
 from helivox_frontend.vessel import Vessel
 from tests.programs import wait_until
-from tests.support import DIVE, RATE, cer, free_port, is_bound, noise, sample, sdp, text_of
+from tests.support import DIVE, RATE, cer, free_port, is_bound, leaked, noise, sample, sdp, text_of
 
 A, B = "Diver 1", "Diver 2"
 STOP = np.pad(sample("stop-300m"), (RATE // 2, RATE))
@@ -380,11 +382,11 @@ def test_a_channels_file_that_vanishes_raises_an_alarm_and_its_channels_stay(shi
     assert (ship.vessel.statuses(), ship.start().vessel.channels.declared) == ([], {})
 
 
-def test_a_doubtful_sound_leaves_the_listeners_voice_alone(ship):
+def test_a_doubtful_sound_leaves_the_listeners_voice_alone(ship, monkeypatch):
+    monkeypatch.setattr(segmenter, "_CERTAIN", 2)  # so that it doubts even a word
     ship.pool.held = []
     ship.add()
-    buzz = 0.1 * np.sign(np.sin(2 * np.pi * 180 * np.arange(RATE // 2) / RATE))
-    ship.say(np.pad(buzz, (RATE, 2 * RATE)).astype("f4"))
+    ship.say(STOP)
     wait_until(lambda: ship.pool.held)
     assert ship.status().shift == 1
     ship.pool.release()
@@ -527,6 +529,40 @@ def test_a_break_is_logged_and_ends_the_utterance_and_a_new_sender_takes_over(sh
         ship.play(noise(0.5))
         assert isinstance(older.exception(), Cancelled)
     assert (gap.topic, gap.duration > 0) == ("no audio", True)
+
+
+@pytest.mark.parametrize("captions", [True, False])
+def test_a_leak_is_left_to_its_own_channel_unless_that_has_no_captions(ship, captions):
+    ship.add(A, captions=captions)
+    ship.add(B)
+    start = time.monotonic()
+    ship.vessel.runner(A).push(Block(STOP[None], RATE, start))
+    wait_until(lambda: ship.pool.requests or not captions)
+    ship.vessel.runner(B).push(Block(leaked(STOP)[None], RATE, start))
+    found = ship.entries(Kind.CAPTION, Kind.NOTICE, at_least=1 + captions)
+    assert {(entry.channel, entry.code) for entry in found} == (
+        {(A, None), (B, "copy")} if captions else {(B, None)}
+    )
+
+
+def test_lost_packets_mark_the_speech_and_raise_an_alarm_that_clears(ship, monkeypatch):
+    ship.add()
+    start, size, audio = time.monotonic() - 4, RATE // 50, sample("dive-200m")[: 4 * RATE]
+    for number, at in enumerate(range(0, len(audio), size)):
+        is_lost = number % 5 in (1, 3)
+        samples = audio[None, at : at + size] * np.float32(not is_lost)
+        ship.vessel.runner(A).push(Block(samples, RATE, start + at / RATE, lost=0.02 * is_lost))
+    (alarm,) = ship.entries(Kind.ALARM, at_least=1)
+    assert (alarm.topic, alarm.code) == ("breaking-up", "breaking-up")
+    ship.say(STOP)
+    *broken, whole = ship.entries(*SPEECH, at_least=2)
+    assert [entry.lost_s / entry.duration for entry in broken] == pytest.approx(
+        [0.45] * len(broken), abs=0.06
+    )
+    assert "of audio missing" in sentence(broken[0])
+    assert whole.lost_s is None
+    monkeypatch.setattr(losses, "_WITHIN", 0.1)
+    assert ship.entries(Kind.CLEARED, at_least=1)[0].about == alarm.id
 
 
 def test_a_stored_channel_that_would_be_refused_says_why_and_stops_no_other(ship):

@@ -5,7 +5,7 @@ from copy import replace
 import numpy as np
 import pytest
 
-from helivox.acoustics import estimator
+from helivox.acoustics import vad
 from helivox.acoustics.corrections.envelope import monitor
 from helivox.acoustics.gas import Shift
 from helivox.acoustics.shift_tracking import Prior, ShiftTracker
@@ -16,10 +16,19 @@ from helivox.condition import Condition
 from helivox.manifest import read_manifest
 from helivox.pipeline import conversion
 from helivox.pipeline.channel import ChannelPipeline
-from helivox.pipeline.events import Utterance
-from helivox.pipeline.recording import RecordingPipeline
 from helivox.transcript import Options
-from tests.support import DIVE, RATE, cer, noise, notices, sample, save, segments, text_of
+from tests.support import (
+    DIVE,
+    RATE,
+    cer,
+    noise,
+    notices,
+    sample,
+    save,
+    segments,
+    text_of,
+    utterances,
+)
 
 FLOATS = Options(raw=RawFormat("f32le", RATE))
 AIR, DEEP = sample("dive-air"), sample("dive-200m")
@@ -29,22 +38,15 @@ def at(factor):
     return simulator(RATE, Shift(factor, 2.5)).apply(AIR)
 
 
-def cut(audio, prior=Prior(), rate=RATE):  # noqa: B008
-    return [
-        one
-        for one in RecordingPipeline(rate, {1: prior}).run([audio[None]])
-        if isinstance(one, Utterance)
-    ]
-
-
 def shifts(*arguments, **settings):
-    return [one.shift.factor for one in cut(*arguments, **settings)]
+    return [one.shift.factor for one in utterances(*arguments, **settings)]
 
 
 def favouring(factor, frames):
-    apart = np.log(estimator.FACTORS / factor) / 0.1
-    scores = np.tile(np.maximum(-(apart**2) / 2, -9), (frames, 1)).astype("f4")
-    return estimator.Evidence(np.ones(frames, "f4"), scores, np.ones(frames, "f4"))
+    scores = np.maximum(-((np.log(vad.FACTORS / factor) / 0.1) ** 2) / 2, -9)
+    outputs = np.tile(np.append(np.ones(vad.SCORES), scores), (frames, 1))
+    outputs[:, vad.WEIGHT] = 0.6
+    return vad.Frames(outputs.astype("f4"), np.zeros((frames, len(vad.BANDS_HZ)), "f4"))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_voices_with_hardly_a_pause_between_them_are_parted(pipeline):
         return audio[round(0.55 * RATE) : round(3.6 * RATE)]
 
     audio = np.concatenate([sentence(DEEP), sentence(AIR), sentence(DEEP)])
-    assert len(cut(audio, Prior(Shift(2), fixed=True))) == 1
+    assert len(utterances(audio, Prior(Shift(2), fixed=True))) == 1
     found = segments(pipeline.transcribe(audio.tobytes(), Condition(), FLOATS))
     assert [segment.shift > 2 for segment in found] == [True, False, True]
     assert all(cer(DIVE.partition(".")[0], segment.text) < 10 for segment in found)
@@ -90,17 +92,21 @@ def test_weak_evidence_follows_the_history_or_the_depth_and_strong_evidence_does
 
 
 def test_a_voice_in_doubt_is_recognised_both_ways(pipeline, monkeypatch):
-    def torn(samples, rate):
-        """Air, but only just."""
-        air, helium = favouring(1, 200), favouring(2.7, 200)
-        return replace(air, scores=np.maximum(air.scores + 1.5, helium.scores))
-
-    monkeypatch.setattr(estimator, "listen", torn)
+    air_but_only_just = np.maximum(favouring(1, 1).scores + 1.5, favouring(2.7, 1).scores)
+    torn = property(lambda frames: air_but_only_just.repeat(len(frames), axis=0))
+    monkeypatch.setattr(vad.Frames, "scores", torn)
     assert shifts(DEEP)[0] == 1
     for audio, factor in (DEEP, 2.7), (AIR, 1):
         first = segments(pipeline.transcribe(audio.tobytes(), Condition(), FLOATS))[0]
         assert first.shift == pytest.approx(factor, rel=0.05)
         assert "bell" in first.text
+
+
+@pytest.mark.parametrize(("frames", "rival"), [(30, Shift()), (100, None)])
+def test_a_short_phrase_in_helium_after_much_air_is_tried_in_air_too(frames, rival):
+    tracker = ShiftTracker(Prior())
+    *_, last = [tracker.settle(favouring(*one)) for one in [(1, 100)] * 4 + [(2, frames)]]
+    assert (last.shift.factor, last.rival) == (pytest.approx(2, rel=0.05), rival)
 
 
 def test_noise_changes_no_belief():

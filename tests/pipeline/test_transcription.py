@@ -1,5 +1,6 @@
 import csv
 import itertools
+import re
 import tracemalloc
 from concurrent.futures import Future
 from copy import replace
@@ -14,7 +15,7 @@ from helivox.audio.samples import resample
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, DamagedAudio, DeadlineExceeded, Overloaded
 from helivox.manifest import read_manifest
-from helivox.pipeline import Pipeline
+from helivox.pipeline import Pipeline, segmenter
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.types import Hypothesis
 from helivox.scoring.evaluation import report, transcribe_rows
@@ -179,14 +180,16 @@ def test_speech_that_a_guard_rejects_is_marked_not_dropped(dive):
     ]
 
 
-def test_a_doubtful_sound_that_a_guard_rejects_is_reported_with_its_time():
-    rejected = replace(HEARD, text="", rejection="probably not speech")
-    audio = noise(5, 0.001)
-    audio[2 * RATE : 3 * RATE] += 0.2 * np.sign(np.sin(np.arange(RATE, dtype="f4") / 60))
-    pipeline = Pipeline(Scripted(lambda _: rejected))
-    events = list(pipeline.transcribe(audio.tobytes(), Condition(0), FLOATS))
+@pytest.mark.parametrize(
+    "answer",
+    [replace(HEARD, text="", rejection="probably not speech"), replace(HEARD, confidence=0.1)],
+)
+def test_a_doubtful_sound_with_no_sure_words_is_reported_with_its_time(monkeypatch, answer):
+    monkeypatch.setattr(segmenter, "_CERTAIN", 2)  # so that it doubts even a word
+    audio = np.pad(sample("stop-300m"), 2 * RATE)
+    events = list(Pipeline(Scripted(lambda _: answer)).transcribe(audio.tobytes(), DEEP, FLOATS))
     assert not segments(events)
-    assert "at 2.0 s: a sound was not understood" in notices(events)[0]
+    assert re.search(r"at 2\.\d s: a sound was not understood", notices(events)[0])
 
 
 def test_channels_are_transcribed_apart_and_come_in_order(pipeline, tmp_path):

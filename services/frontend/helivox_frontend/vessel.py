@@ -20,6 +20,7 @@ from helivox.live.channels_file import read_channels
 from helivox.live.entries import SPEECH, Kind
 from helivox.live.sources.recorded import Sent
 from helivox.messages import Code, Message
+from helivox.pipeline.crosstalk import Crosstalk
 from helivox.pipeline.routing import voice_for
 from helivox.recognition.types import Recogniser
 from helivox.registry import Registry
@@ -61,6 +62,7 @@ class Vessel:
             self._logbook.keep("posted", None)
         self._captions = CaptionScheduler(records, self.alerts, recogniser, registry)
         self._runners: dict[str, ChannelRunner] = {}
+        self._crosstalk = Crosstalk[str]()
         self._inputs, self._lock, self._threads = Inputs(), threading.RLock(), threads.Threads()
         self._started = self._alive = self._clock.now()
         self._rearrange(self.channels.channels, {})
@@ -146,6 +148,7 @@ class Vessel:
                         self.records,
                         self._captions,
                         self._registry,
+                        self._crosstalk,
                         lambda: self._retention.has_room,
                         resumes=name in self._interrupted,
                     )

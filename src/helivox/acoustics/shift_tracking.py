@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from helivox.acoustics.estimator import FACTORS, Evidence
 from helivox.acoustics.gas import Shift
+from helivox.acoustics.vad import FACTORS, Frames
 
 type Odds = NDArray[np.float64]
 
@@ -30,8 +30,9 @@ _AIR_UNKNOWN, _AIR_IN_HELIUM, _AIR_IN_AIR = 0.6, 0.1, 0.995
 _AIR_RANGE = 0.1, 0.9
 _AIR_MEMORY = 0.6
 _DOUBT = 0.2, 0.985  # a voice in air leaves less doubt than one in shallow helium does
+_MOSTLY_AIR, _PHRASE_FRAMES = 0.85, 45  # on such a channel, so short a voice in helium is doubted
 _AGREES = 1.2
-_DENSITY_RANGE, _DENSITY_MEMORY_FRAMES = (0.7, 8.0), 100
+_DENSITY_RANGE, _DENSITY_MEMORY_FRAMES = (0.7, 8.0), 60
 
 _TURN_COST = 25.0
 _SURE_OF_TURN = 0.97
@@ -80,7 +81,7 @@ class ShiftTracker:
         self._helium = self._gas
         self._log_density, self._frames = 0.0, 0.0
 
-    def settle(self, evidence: Evidence) -> Estimate:
+    def settle(self, evidence: Frames) -> Estimate:
         heard = evidence.likelihood() + _NEVER_SURE
         change = _CHANGE * (self._gas + _ANY_SHIFT) / 2
         helium = heard[_HELIUM] * len(_ANY_SHIFT) * ((1 - _CHANGE) * self._helium + change)
@@ -89,6 +90,8 @@ class ShiftTracker:
         odds = (heard[~_HELIUM].sum() / helium.sum()) ** max(voice, 0) * self._air / (1 - self._air)
         air, helium = odds / (1 + odds), _normalised(helium)
 
+        is_sudden = self._air > _MOSTLY_AIR and air < 0.5 and not self._prior.shift
+        is_sudden &= bool(evidence.voice.sum() < _PHRASE_FRAMES)
         recent = _AIR_MEMORY * self._air + (1 - _AIR_MEMORY) * air
         self._air = float(np.clip(recent, _AIR_RANGE[0], self._most_air))
         drifted = scipy.ndimage.gaussian_filter1d(helium, _DRIFT_BINS)
@@ -98,7 +101,8 @@ class ShiftTracker:
         in_air = given if given and given.factor < LEAST_HELIUM else Shift()
         in_helium = self._in_helium(helium, self._follow_density(evidence, 1 - air))
         likely, other = (in_air, in_helium) if air > 0.5 else (in_helium, in_air)
-        return Estimate(likely, other if voice == 1 and _DOUBT[0] < air < _DOUBT[1] else None)
+        is_doubtful = is_sudden or _DOUBT[0] < air < _DOUBT[1]
+        return Estimate(likely, other if voice == 1 and is_doubtful else None)
 
     def _in_helium(self, helium: Odds, density: float) -> Shift:
         median = np.interp(0.5, np.cumsum(helium), _LOG_FACTORS + _BIN / 2)
@@ -108,7 +112,7 @@ class ShiftTracker:
             return replace(given, factor=measured.factor)
         return measured
 
-    def _follow_density(self, evidence: Evidence, helium: float) -> float:
+    def _follow_density(self, evidence: Frames, helium: float) -> float:
         """A mean over the latest frames that were in helium."""
         heard = float(np.clip(evidence.log_density(), *np.log(_DENSITY_RANGE)))
         frames = self._frames + (new := helium * float(evidence.weights.sum()) + 1e-6)
@@ -117,7 +121,7 @@ class ShiftTracker:
         return float(np.exp(self._log_density))
 
 
-def turns(evidence: Evidence) -> list[int]:
+def turns(evidence: Frames) -> list[int]:
     """The frames at which a voice in air gives way to one in helium, or the other way round."""
     air, helium = (
         scipy.special.logsumexp(evidence.scores[:, s], axis=1) for s in (~_HELIUM, _HELIUM)

@@ -31,7 +31,7 @@ class EnvelopeReader:
     """The smoothed power spectrum, read at chosen frequencies."""
 
     def __init__(self, bins_hz: Hertz, read_at_hz: Hertz, width_hz: Hertz | float) -> None:
-        spacing = bins_hz[1]
+        self.bins, spacing = len(bins_hz), bins_hz[1]
         width_hz = np.reshape(width_hz, (-1, 1))
         reach = int(width_hz.max() / spacing) + 1
         centre = read_at_hz[:, None] / spacing

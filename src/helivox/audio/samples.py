@@ -10,7 +10,7 @@ type Samples = NDArray[np.float32]
 type Seconds = float
 
 SPEECH_RATE = 16_000
-"""The sample rate of the recognisers and of the speech detector."""
+"""The sample rate of the recognisers."""
 
 
 def to_samples(duration: Seconds, rate: float) -> int:

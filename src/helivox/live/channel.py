@@ -51,6 +51,11 @@ class Channel:
     n2_field: str | None = None
     telemetry_separator: str | None = None
 
+    @property
+    def own_source(self) -> str:
+        """It is equal for channels that share their source. A plain "grpc" is never shared."""
+        return f"grpc to {self.name}" if self.source == "grpc" else self.source
+
     def open(self) -> LiveSource:
         return parse_source(self.source, self.interface)
 

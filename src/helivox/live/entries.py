@@ -61,6 +61,7 @@ class Entry:
     words: tuple[Word, ...] = ()
     code: str | None = None
     fields: dict[str, str] = field(default_factory=dict, hash=False)
+    lost_s: Seconds | None = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from helivox.live.entries import SPEECH, Entry, Kind, stamp
 _COLUMNS = (
     *("id", "time", "end_time", "channel", "kind", "text", "original", "topic", "late"),
     *("depth_m", "shift", "confidence", "language", "model", "adapter", "condition"),
-    *("who", "about", "closed_by"),
+    *("who", "about", "closed_by", "lost_s"),
 )
 
 
@@ -43,6 +43,7 @@ def sentence(entry: Entry) -> str:
     text = entry.text or (NOT_UNDERSTOOD if entry.kind == Kind.NOT_UNDERSTOOD else "")
     remarks = {
         "late": entry.late,
+        f"{entry.lost_s} s of audio missing": entry.lost_s,
         f"{entry.topic}": entry.kind == Kind.ALERT,
         f"was: {entry.original or NOT_UNDERSTOOD}": entry.original is not None,
         f"entry {entry.about}": entry.about,

@@ -1,50 +1,31 @@
 """One channel's samples in, its utterances out. It owns no thread and does no I/O."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from copy import replace
-
-import numpy as np
 
 from helivox.acoustics.bandwidth import narrowness, occupied_hz
 from helivox.acoustics.shift_tracking import LEAST_HELIUM, Estimate, Prior
+from helivox.acoustics.vad import Frames, Vad
 from helivox.audio.samples import Samples, Seconds, to_samples
-from helivox.audio.segmenter import Segmenter, Span
 from helivox.messages import Code, Message
 from helivox.pipeline.events import ChannelEvent, Interim, ShiftChange, Skipped, Utterance
+from helivox.pipeline.history import History
+from helivox.pipeline.segmenter import Segmenter, Span
 from helivox.pipeline.speaker_turns import TurnSplitter
-from helivox.pipeline.vad import HeliumVad
 from helivox.recognition.types import MAX_UTTERANCE
 from helivox.transcript import Notice
 
 _LONGEST: Seconds = 20.0
 _LONGEST_LIVE: Seconds = 10.0
 _INTERIM_EVERY: Seconds = 0.5
+_INTERIM_COPY: Seconds = 1.5
+"""How much of an interim is tested for crosstalk, since that is done again and again."""
+_IDLE_EVERY: Seconds = 0.6
+"""How often a silent channel is analysed. It is less than a pause, so no caption waits for it."""
 
 
 def longest_utterance(live: bool = False, stretch: float = 1.0) -> Seconds:
     """It must still fit a request once a correction has made it `stretch` times as long."""
     return min(_LONGEST_LIVE if live else _LONGEST, (MAX_UTTERANCE - 1) / stretch)
-
-
-class History:
-    """The raw audio that an utterance may still need. Time is the last axis."""
-
-    def __init__(self) -> None:
-        self._blocks: deque[tuple[int, Samples]] = deque()
-        self.length = 0
-
-    def add(self, block: Samples) -> None:
-        self._blocks.append((self.length, block))
-        self.length += block.shape[-1]
-
-    def between(self, start: int, end: int) -> Samples:
-        parts = [block[..., max(start - at, 0) : max(end - at, 0)] for at, block in self._blocks]
-        return np.concatenate(parts, axis=-1)
-
-    def forget_before(self, sample: int) -> None:
-        while len(self._blocks) > 1 and self._blocks[1][0] <= sample:
-            self._blocks.popleft()
 
 
 class ChannelPipeline:
@@ -57,12 +38,13 @@ class ChannelPipeline:
         longest: Seconds = _LONGEST,
         interims: bool = False,
         channel: int = 1,
-        is_copy: Callable[[int, int], bool] = lambda start, end: False,
+        is_copy: Callable[[Seconds, Seconds], bool] = lambda start, end: False,
     ) -> None:
-        """Only a live channel has `interims`. `is_copy` tells whether samples repeat another's."""
+        """Only a live channel has `interims`. `is_copy` tells if a stretch is crosstalk."""
         self.rate, self._channel, self._is_copy, self._prior = rate, channel, is_copy, prior
-        self._vad, self._segmenter = HeliumVad(rate, prior), Segmenter(longest)
-        self._tracker, self._history = TurnSplitter(rate, prior), History()
+        self._vad, self._segmenter = Vad(rate), Segmenter(longest)
+        self._tracker, self._history = TurnSplitter(prior), History()
+        self._analysed = 0
         self._next_interim = 0 if interims else None
         self._told: set[str | None] = set()
         self._knows_band = False
@@ -75,15 +57,11 @@ class ChannelPipeline:
         return self._segmenter.settled
 
     def expect(self, prior: Prior, longest: Seconds) -> list[ChannelEvent]:
-        """The settings may have changed. A voice that denied the old depth keeps its shift.
-
-        A shift that becomes fixed, or free, needs a new pipeline.
-        """
+        """The settings may have changed. A voice that denied the old depth keeps its shift."""
         old, self._segmenter.longest = self._prior, longest
         if prior.sounds_like(old):
             return []
-        self._prior, self._tracker = prior, TurnSplitter(self.rate, prior)
-        self._vad.expect(prior)
+        self._prior, self._tracker = prior, TurnSplitter(prior)
         if not prior.shift or (
             self.shift and not prior.fixed and old.is_contradicted_by(self.shift)
         ):
@@ -93,27 +71,31 @@ class ChannelPipeline:
 
     def push(self, samples: Samples) -> list[ChannelEvent]:
         self._history.add(samples)
-        events = [
-            *self._utterances(self._segmenter.push(self._vad.push(samples))),
-            *self._interim(),
-        ]
+        waiting = (self._history.length - self._analysed) / self.rate
+        if self._segmenter.is_idle and waiting < _IDLE_EVERY:
+            return []
+        events = [*self._utterances(self._segmenter.push(self._analyse())), *self._interim()]
         self._history.forget_before(to_samples(self.settled, self.rate))
         return events
 
     def finish(self) -> list[ChannelEvent]:
-        spans = self._segmenter.push(self._vad.flush()) + self._segmenter.flush()
+        spans = self._segmenter.push(self._analyse() + self._vad.flush()) + self._segmenter.flush()
         events = list(self._utterances(spans))
         if self._prior.shift and not self._segmenter.heard_speech:
             events += self._once(narrowness(self.rate / 2, self._prior.shift))
         return [*events, Skipped(self._channel, self._segmenter.skipped)]
 
-    def _utterances(self, spans: list[Span]) -> Iterator[ChannelEvent]:
-        for span in spans:
+    def _analyse(self) -> Frames:
+        first, self._analysed = self._analysed, self._history.length
+        return self._vad.push(self._history.between(first, self._analysed))
+
+    def _utterances(self, spans: list[tuple[Span, Frames]]) -> Iterator[ChannelEvent]:
+        for span, frames in spans:
             end = self._history.length / self.rate  # the detector pads the last frame
-            span = replace(span, end=min(span.end, end), speech_end=min(span.speech_end, end))
-            if self._is_copy(*self._range(span)):
+            span = span.between(span.start, min(span.end, end))
+            if self._is_copy(span.start, span.end):
                 continue
-            for part, estimate in self._tracker.track(span, self._audio(span)):
+            for part, estimate in self._tracker.track(span, frames):
                 utterance = self._utterance(part, estimate)
                 yield from self._believe(utterance)
                 if part.certain:
@@ -123,10 +105,11 @@ class ChannelPipeline:
     def _interim(self) -> Iterator[ChannelEvent]:
         if self._next_interim is None or self._history.length < self._next_interim:
             return
-        span = self._segmenter.unfinished()
-        if span and span.certain and not self._is_copy(*self._range(span)):
-            self._next_interim = self._history.length + to_samples(_INTERIM_EVERY, self.rate)
-            utterance = self._utterance(*self._tracker.so_far(span, self._audio(span)))
+        if not (unfinished := self._segmenter.unfinished()) or not (span := unfinished[0]).certain:
+            return
+        self._next_interim = self._history.length + to_samples(_INTERIM_EVERY, self.rate)
+        if not self._is_copy(max(span.start, span.end - _INTERIM_COPY), span.end):
+            utterance = self._utterance(*self._tracker.so_far(*unfinished))
             if utterance.span.duration >= _INTERIM_EVERY:
                 yield from self._believe(utterance)
             yield Interim(utterance)
@@ -144,14 +127,9 @@ class ChannelPipeline:
             yield ShiftChange(utterance.first_sample, utterance.shift)
 
     def _utterance(self, span: Span, estimate: Estimate) -> Utterance:
-        first, raw = self._range(span)[0], self._audio(span)
+        first = to_samples(span.start, self.rate)
+        raw = self._history.between(first, to_samples(span.end, self.rate))
         return Utterance(self._channel, first, span, raw, self.rate, estimate.shift, estimate.rival)
-
-    def _range(self, span: Span) -> tuple[int, int]:
-        return to_samples(span.start, self.rate), to_samples(span.end, self.rate)
-
-    def _audio(self, span: Span) -> Samples:
-        return self._history.between(*self._range(span))
 
     def _notices(self, utterance: Utterance) -> Iterator[Notice]:
         given, heard, time = self._prior.shift, utterance.shift, utterance.span.speech_start

@@ -6,16 +6,26 @@ from copy import replace
 from dataclasses import dataclass
 
 from helivox.acoustics.corrections.base import Corrected
+from helivox.acoustics.gas import MAX_SHIFT
+from helivox.acoustics.shift_tracking import LEAST_HELIUM
 from helivox.audio.samples import Seconds
-from helivox.audio.segmenter import Span
 from helivox.condition import AUTO, NO_ADAPTER
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.routing import Plan, Router
+from helivox.pipeline.segmenter import Span
 from helivox.recognition.types import Hypothesis, Priority, Rejection, Request
 from helivox.transcript import Segment
 
 _SURE_OF_LANGUAGE = 0.9
+_USUAL_AT_FIRST, _USUAL_MEMORY, _UNUSUAL_DOUBT = 0.95, 0.8, 0.15
+"""Of confidence. Doubt counts from a channel's usual, or a hard line would cost twice as much."""
+_SHOUTED = 1.1
+"""A high pitch suggests a short vocal tract, so a shout's shift reads about this much too low."""
 _DETECTOR_LAG: Seconds = 0.1
+WORDS_IN_A_CRY = 0.8
+"""A call may be drawn out like a scream, so words of this confidence stand."""
+_WORDS_IN_A_SOUND = 0.4
+"""The same for a sound that the detector doubts."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class Decoded:
     plan: Plan
     """The one that gave the segment."""
     segment: Segment
+    language_confidence: float
 
     @property
     def is_speech(self) -> bool:
@@ -66,13 +77,19 @@ class Decoder:
         self._guards, self._model = guards, model
         self.languages = {} if languages is None else languages
         """Each channel's last that was sure."""
+        self._usual: dict[int, float] = {}
 
     def start(
-        self, stream: str, utterance: Utterance, router: Router, priority: Priority
+        self,
+        stream: str,
+        utterance: Utterance,
+        router: Router,
+        priority: Priority,
+        language: str = AUTO,
     ) -> Decoding:
         shifts = filter(None, (utterance.shift, utterance.rival))
         attempts = (
-            self.attempt(stream, utterance, router.plan(shift), priority, revision)
+            self.attempt(stream, utterance, router.plan(shift, language), priority, revision)
             for revision, shift in enumerate(shifts)
         )
         return Decoding(stream, utterance, router, tuple(attempts))
@@ -81,17 +98,19 @@ class Decoder:
         """A language that is in doubt, or that has a condition of its own, is recognised again."""
         utterance = decoding.utterance
         best = max(decoding.attempts, key=self._sense)
-        heard, priority = self._wait(best), best.request.priority
+        heard, priority = self._heard(utterance, best), best.request.priority
         language = heard.language
         if heard.language_confidence < _SURE_OF_LANGUAGE:
-            if heard.rejection != Rejection.NOT_SPEECH:
+            if heard.rejection not in (Rejection.NOT_SPEECH, Rejection.CRY):
                 language = self.languages.get(utterance.channel, language)
         elif not heard.rejection and priority != Priority.INTERIM:
             self.languages[utterance.channel] = language
         plan = decoding.router.plan(best.plan.shift, language)
         if (language, plan.condition) != (heard.language, best.plan.condition):
             best = self.attempt(decoding.stream, utterance, plan, priority, 2)
-        return Decoded(utterance, best.plan, _segment(utterance, best, self._wait(best)))
+        best = self._or_higher_shift(decoding, best, language)
+        segment = _segment(utterance, best, self._heard(utterance, best))
+        return Decoded(utterance, best.plan, segment, heard.language_confidence)
 
     def attempt(
         self, stream: str, utterance: Utterance, plan: Plan, priority: Priority, revision: int = 0
@@ -113,6 +132,34 @@ class Decoder:
 
     def _wait(self, attempt: Attempt) -> Hypothesis:
         return attempt.answer.result(self._time_left())
+
+    def _or_higher_shift(self, decoding: Decoding, best: Attempt, language: str) -> Attempt:
+        """Words in unusual doubt are tried once more, if their shift was only measured."""
+        utterance, router, priority = decoding.utterance, decoding.router, best.request.priority
+        heard, shift = self._heard(utterance, best), best.plan.shift
+        is_measured = self._guards and shift.factor >= LEAST_HELIUM
+        is_measured &= not router.condition.prior().fixed
+        if heard.rejection or not is_measured or priority == Priority.INTERIM:
+            return best
+        usual = self._usual.get(utterance.channel, _USUAL_AT_FIRST)
+        self._usual[utterance.channel] = heard.confidence + _USUAL_MEMORY * (
+            usual - heard.confidence
+        )
+        if heard.confidence >= usual - _UNUSUAL_DOUBT or not best.plan.correction.follows_voice:
+            return best
+        higher = replace(shift, factor=min(round(shift.factor * _SHOUTED, 2), MAX_SHIFT))
+        again = self.attempt(decoding.stream, utterance, router.plan(higher, language), priority, 3)
+        return max(best, again, key=self._sense)
+
+    def _heard(self, utterance: Utterance, attempt: Attempt) -> Hypothesis:
+        heard = self._wait(attempt)
+        if utterance.span.is_cry and heard.confidence < WORDS_IN_A_CRY:
+            reason = Rejection.CRY
+        elif heard.text and not utterance.span.certain and heard.confidence < _WORDS_IN_A_SOUND:
+            reason = Rejection.NOT_SPEECH
+        else:
+            return heard
+        return replace(heard, text="", words=(), confidence=0.0, rejection=reason.value)
 
     def _sense(self, attempt: Attempt) -> float:
         """The right shift gives the surer words."""

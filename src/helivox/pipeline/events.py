@@ -1,10 +1,11 @@
 """What a channel's pipeline yields."""
 
+from copy import replace
 from dataclasses import dataclass
 
 from helivox.acoustics.gas import Shift
-from helivox.audio.samples import Samples, Seconds
-from helivox.audio.segmenter import Span
+from helivox.audio.samples import Samples, Seconds, to_samples
+from helivox.pipeline.segmenter import Span
 from helivox.transcript import Notice
 
 
@@ -18,6 +19,11 @@ class Utterance:
     shift: Shift
     rival: Shift | None = None
     """Another shift that the voice may well have."""
+
+    def between(self, start: Seconds, end: Seconds) -> Utterance:
+        first, last = (to_samples(time - self.span.start, self.rate) for time in (start, end))
+        span, raw = self.span.between(start, end), self.raw[first:last]
+        return replace(self, first_sample=self.first_sample + first, span=span, raw=raw)
 
 
 @dataclass(frozen=True)

@@ -3,51 +3,44 @@
 import copy
 import itertools
 from collections.abc import Iterator
-from copy import replace
 
 import numpy as np
 
-from helivox.acoustics import estimator
 from helivox.acoustics.shift_tracking import Estimate, Prior, ShiftTracker, turns
-from helivox.audio.samples import Samples, Seconds, to_samples
-from helivox.audio.segmenter import Span
+from helivox.acoustics.vad import STEP, Frames
+from helivox.pipeline.segmenter import Span
 
-_TURN_WITHIN: Seconds = 0.3
-_PAUSE_FRAMES = 5
+# In frames of 32 ms.
+_TURN_WITHIN = 9
+_PAUSE = 3
 
 
 class TurnSplitter:
     """Gives each span its shift, and parts one in which air and helium take turns."""
 
-    def __init__(self, rate: int, prior: Prior) -> None:
-        self._rate, self._tracker = rate, ShiftTracker(prior)
+    def __init__(self, prior: Prior) -> None:
+        self._tracker = ShiftTracker(prior)
         self._fixed = prior.shift if prior.fixed else None
 
-    def so_far(self, span: Span, raw: Samples) -> tuple[Span, Estimate]:
+    def so_far(self, span: Span, frames: Frames) -> tuple[Span, Estimate]:
         """The last voice in a span that is still growing. Nothing is learnt from it."""
         twin = copy.copy(self)
         twin._tracker = copy.copy(self._tracker)
-        return list(twin.track(span, raw))[-1]
+        return list(twin.track(span, frames))[-1]
 
-    def track(self, span: Span, raw: Samples) -> Iterator[tuple[Span, Estimate]]:
+    def track(self, span: Span, frames: Frames) -> Iterator[tuple[Span, Estimate]]:
         if self._fixed:
             yield span, Estimate(self._fixed)
             return
-        evidence = estimator.listen(raw, self._rate)
-        frames = {self._pause_near(frame, raw) for frame in turns(evidence)}
-        times = {frame: span.start + frame * estimator.STEP for frame in sorted(frames)}
+        pauses = sorted({_pause_near(frame, frames) for frame in turns(frames)})
+        times = {frame: span.start + frame * STEP for frame in pauses}
         inside = {f: t for f, t in times.items() if span.speech_start < t < span.speech_end}
-        edges = [(0, span.start), *inside.items(), (len(evidence.weights), span.end)]
+        edges = [(0, span.start), *inside.items(), (len(frames), span.end)]
         for (first, start), (last, end) in itertools.pairwise(edges):
-            part = replace(span, start=start, speech_start=max(span.speech_start, start))
-            part = replace(part, end=end, speech_end=min(span.speech_end, end))
-            yield part, self._tracker.settle(evidence[first:last])
+            yield span.between(start, end), self._tracker.settle(frames[first:last])
 
-    def _pause_near(self, frame: int, raw: Samples) -> int:
-        hop = to_samples(estimator.STEP, self._rate)
-        reach = round(_TURN_WITHIN / estimator.STEP)
-        first = max(frame - reach, 0)
-        near = raw[first * hop : (frame + reach) * hop]
-        power = near[: len(near) // hop * hop].reshape(-1, hop).var(axis=1)
-        quietest = np.convolve(power, np.ones(_PAUSE_FRAMES), "valid").argmin()
-        return first + int(quietest) + _PAUSE_FRAMES // 2
+
+def _pause_near(frame: int, frames: Frames) -> int:
+    first = max(frame - _TURN_WITHIN, 0)
+    power = np.convolve(frames[first : frame + _TURN_WITHIN].power, np.ones(_PAUSE), "valid")
+    return first + int(power.argmin()) + _PAUSE // 2

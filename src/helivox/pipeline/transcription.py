@@ -1,5 +1,6 @@
 """Transcribing a file or a stream. The commands, the speech API and the trainer all run this."""
 
+import math
 import queue
 import threading
 import time
@@ -13,6 +14,7 @@ from helivox.audio.sources import Source
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded, HelivoxError
 from helivox.messages import Code
+from helivox.pipeline.coverage import in_full
 from helivox.pipeline.decoder import Decoded, Decoder, Decoding
 from helivox.pipeline.events import ChannelEvent, Interim, Skipped, Utterance
 from helivox.pipeline.interims import Interims
@@ -89,19 +91,28 @@ class TranscriptionRun:
     def results(self) -> Generator[Event | Decoded]:
         """The events, with each final segment beside its audio and its plan."""
         heard: set[int] = set()
+        held: list[Decoded] = []  # later parts, which another channel's utterance may come before
         try:
             while (item := self._items.get(timeout=self._time_left())) is not None:
+                if isinstance(item, Exception | Skipped):
+                    yield from held
+                    held = []
                 if isinstance(item, Exception):
                     raise item
                 if isinstance(item, Decoding):
-                    decoded = self._decoder.finish(item)
+                    decoder = self._decoder
+                    parts = [decoder.finish(item)] if self._whole else in_full(decoder, item)
                     self._room.release()
                     heard.add(item.utterance.channel)
-                    yield decoded
+                    until = math.inf if self._options.live else parts[0].segment.start
+                    held = sorted(held + parts, key=lambda part: part.segment.start)
+                    yield from (part for part in held if part.segment.start <= until)
+                    held = [part for part in held if part.segment.start > until]
                 elif isinstance(item, Skipped):
                     yield from _skip_notice(item.channel, item.duration, item.channel in heard)
                 else:
                     yield item
+            yield from held
         except queue.Empty, TimeoutError:
             raise DeadlineExceeded("the deadline passed") from None
         except CancelledError:

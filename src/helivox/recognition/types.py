@@ -34,6 +34,7 @@ class Rejection(StrEnum):
     NO_WORDS = "no words"
     INVENTED = "invented text"
     RAN_ON = "more text than could be spoken"
+    CRY = "a scream, a groan or a held vowel"
 
 
 @dataclass(frozen=True, eq=False)

@@ -306,6 +306,7 @@ class Entry(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     CODE_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    LOST_S_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Rises in the order of writing. 0 for an interim."""
     kind: _builtins.str
@@ -342,6 +343,8 @@ class Entry(_message.Message):
     condition: _builtins.str
     code: _builtins.str
     """What the text of a notice, gap or alarm says, for a program or for another language."""
+    lost_s: _builtins.float
+    """Set on speech, and on its alerts, if this much of its audio never came. Words may be missing."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it began, by the system clock."""
@@ -379,10 +382,11 @@ class Entry(_message.Message):
         words: _abc.Iterable[Global___EntryWord] | None = ...,
         code: _builtins.str | None = ...,
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        lost_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "language", b"language", "model", b"model", "original", b"original", "shift", b"shift", "time", b"time", "topic", b"topic", "who", b"who"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_lost_s", b"_lost_s", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "language", b"language", "lost_s", b"lost_s", "model", b"model", "original", b"original", "shift", b"shift", "time", b"time", "topic", b"topic", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "duration", b"duration", "fields", b"fields", "id", b"id", "kind", b"kind", "language", b"language", "late", b"late", "model", b"model", "original", b"original", "shift", b"shift", "steady", b"steady", "text", b"text", "time", b"time", "topic", b"topic", "who", b"who", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_adapter", b"_adapter", "_channel", b"_channel", "_closed_by", b"_closed_by", "_code", b"_code", "_condition", b"_condition", "_confidence", b"_confidence", "_density", b"_density", "_depth_m", b"_depth_m", "_language", b"_language", "_lost_s", b"_lost_s", "_model", b"_model", "_original", b"_original", "_shift", b"_shift", "_topic", b"_topic", "_who", b"_who", "about", b"about", "adapter", b"adapter", "channel", b"channel", "closed_by", b"closed_by", "code", b"code", "condition", b"condition", "confidence", b"confidence", "density", b"density", "depth_m", b"depth_m", "duration", b"duration", "fields", b"fields", "id", b"id", "kind", b"kind", "language", b"language", "late", b"late", "lost_s", b"lost_s", "model", b"model", "original", b"original", "shift", b"shift", "steady", b"steady", "text", b"text", "time", b"time", "topic", b"topic", "who", b"who", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__about: _TypeAlias = _typing.Literal["about"]  # noqa: Y015
     _WhichOneofArgType__about: _TypeAlias = _typing.Literal["_about", b"_about"]  # noqa: Y015
@@ -404,6 +408,8 @@ class Entry(_message.Message):
     _WhichOneofArgType__depth_m: _TypeAlias = _typing.Literal["_depth_m", b"_depth_m"]  # noqa: Y015
     _WhichOneofReturnType__language: _TypeAlias = _typing.Literal["language"]  # noqa: Y015
     _WhichOneofArgType__language: _TypeAlias = _typing.Literal["_language", b"_language"]  # noqa: Y015
+    _WhichOneofReturnType__lost_s: _TypeAlias = _typing.Literal["lost_s"]  # noqa: Y015
+    _WhichOneofArgType__lost_s: _TypeAlias = _typing.Literal["_lost_s", b"_lost_s"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__original: _TypeAlias = _typing.Literal["original"]  # noqa: Y015
@@ -434,6 +440,8 @@ class Entry(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__depth_m) -> _WhichOneofReturnType__depth_m | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__language) -> _WhichOneofReturnType__language | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lost_s) -> _WhichOneofReturnType__lost_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
     @_typing.overload

@@ -3,4 +3,4 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-ESTIMATOR = FOLDER / "shift.onnx"
+VAD = FOLDER / "vad.onnx"

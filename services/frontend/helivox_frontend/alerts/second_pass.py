@@ -52,7 +52,7 @@ def is_doubtful(segment: Segment, decoder: Decoder, language: str | None) -> boo
     """Not for Mandarin, in which Whisper would hear English phrases."""
     is_english = (language or decoder.languages.get(segment.channel, "en")) == "en"
     is_short = len(segment.text.split()) <= _CALL_WORDS
-    is_speech = segment.rejection != Rejection.NOT_SPEECH
+    is_speech = segment.rejection not in (Rejection.NOT_SPEECH, Rejection.CRY)
     return is_english and is_short and is_speech and segment.confidence < _DOUBTFUL
 
 

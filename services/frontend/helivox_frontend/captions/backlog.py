@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from helivox.acoustics.gas import Shift
 from helivox.audio.samples import Samples, Seconds
-from helivox.audio.segmenter import Span
 from helivox.condition import Condition
+from helivox.pipeline.segmenter import Span, Stretch
 
 _MEMORY_BYTES = {True: 2**26, False: 2**29}
 """For its audio, by whether the archive has that too."""
@@ -26,6 +26,8 @@ class PendingSpeech:
     rival: Shift | None
     condition: Condition
     recorded: bool
+    lost: tuple[Stretch, ...] = ()
+    """The steady times inside it for which no audio came."""
 
     @property
     def end(self) -> Seconds:

@@ -17,12 +17,14 @@ from copy import replace
 from helivox.audio.samples import Samples, Seconds
 from helivox.condition import Condition
 from helivox.errors import BadInput, Cancelled, HelivoxError, Unavailable
-from helivox.live.entries import LATE, Entry, Kind
+from helivox.live.entries import LATE, Entry, Kind, Phrase
 from helivox.messages import Code, Message
+from helivox.pipeline.coverage import in_full
 from helivox.pipeline.decoder import Decoded, Decoder, spoken
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.interims import Interims
 from helivox.pipeline.routing import Router
+from helivox.pipeline.segmenter import time_within
 from helivox.recognition.types import Hypothesis, Priority, Recogniser, Request
 from helivox.registry import Registry
 from helivox.runtime import logs
@@ -142,9 +144,8 @@ class CaptionScheduler:
                     log.warning("An utterance failed: %s", error)
                     job.failures += 1
                 if job.failures >= _FAILURES:
-                    self._finish(
-                        job, self._missed(job.speech, Code.CAPTION_FAILED(cause=error)), priority
-                    )
+                    gap = self._missed(job.speech, Code.CAPTION_FAILED(cause=error))
+                    self._finish(job, [gap], priority)
                     return True
         return False
 
@@ -154,7 +155,7 @@ class CaptionScheduler:
         if not job.audio and self._logbook.clock.now() - end < _ARCHIVED:
             raise Unavailable("its audio is not yet in the archive")
         if not (audio := job.audio or self._archive.clip(speech.channel, start, end)):
-            self._finish(job, self._missed(speech, Code.AUDIO_NOT_KEPT()), priority)
+            self._finish(job, [self._missed(speech, Code.AUDIO_NOT_KEPT())], priority)
             return
         if job.failures:  # perhaps of its adapter
             router = Router(replace(speech.condition, name=None), None, None)
@@ -162,37 +163,40 @@ class CaptionScheduler:
             router = self._router(speech.condition)
         decoder = self._decoders[speech.channel]
         utterance = Utterance(1, 0, span, *audio, speech.shift, speech.rival)
-        decoded = decoder.finish(decoder.start(logs.stream_id(), utterance, router, priority))
-        if not decoded.is_speech:
-            self._finish(job, None, priority)
-            return
-        metrics.count(segment := decoded.segment)
-        kind = Kind.NOT_UNDERSTOOD if segment.rejection else Kind.CAPTION
-        entry = self._entry(kind, speech, decoded)
-        has_alert = self._finish(job, entry, priority)
-        if not has_alert and is_doubtful(segment, decoder, router.condition.language_code()):
-            entry = replace(entry, late=priority == Priority.LATE)
-            self._second_pass.start(entry, decoder, decoded, router)
+        decoding = decoder.start(logs.stream_id(), utterance, router, priority)
+        parts, entries = [part for part in in_full(decoder, decoding) if part.is_speech], []
+        for part in parts:
+            metrics.count(part.segment)
+            kind = Kind.NOT_UNDERSTOOD if part.segment.rejection else Kind.CAPTION
+            entries.append(self._entry(kind, speech, part))
+        alerts, language = self._finish(job, entries, priority), router.condition.language_code()
+        for part, entry, phrases in zip(parts, entries, alerts, strict=True):
+            if not phrases and is_doubtful(part.segment, decoder, language):
+                entry = replace(entry, late=priority == Priority.LATE)
+                self._second_pass.start(entry, decoder, part, router)
 
-    def _finish(self, job: Job, entry: Entry | None, priority: Priority) -> bool:
-        """Whether it holds an alert phrase."""
-        delay = self._logbook.clock.now() - job.end
-        phrases = self._alerts.find(entry) if entry and entry.kind == Kind.CAPTION else []
+    def _finish(self, job: Job, entries: list[Entry], priority: Priority) -> list[list[Phrase]]:
+        """Log all of an utterance at once, and give the alert phrases that each entry holds."""
+        delay, logged = self._logbook.clock.now() - job.end, []
+        alerts = [self._alerts.find(one) if one.kind == Kind.CAPTION else [] for one in entries]
         with self._logbook.writing():
             self._logbook.keep(job.key, None)
-            if entry:
+            for entry, phrases in zip(entries, alerts, strict=True):
                 entry = replace(entry, late=priority == Priority.LATE or delay > LATE)
-                self._alerts.raise_for(entry := self._logbook.put(entry), phrases)
+                logged.append(entry := self._logbook.put(entry))
+                self._alerts.raise_for(entry, phrases)
                 metrics.CAPTION_SECONDS.labels(str(entry.late).lower()).observe(delay)
         with self._changed:
             del self._waiting[job.speech.channel][job.key]
-        if entry:
+        for entry in logged:
             facts = {"channel": entry.channel, "entry": entry.id, "delay_s": round(delay, 3)}
             log.info("An utterance is logged.", extra=facts)
-        return bool(phrases)
+        return alerts
 
     def _entry(self, kind: Kind, speech: PendingSpeech, decoded: Decoded) -> Entry:
         segment, shift = decoded.segment, decoded.plan.shift
+        span = decoded.utterance.span  # whose margin may have lost a first or last word
+        lost = time_within(speech.lost, speech.origin + span.start, speech.origin + span.end)
 
         def within(time: Seconds) -> Seconds:
             return round(time - segment.start, 3)
@@ -204,6 +208,7 @@ class CaptionScheduler:
             duration=within(segment.end),
             channel=speech.channel,
             topic=segment.rejection,
+            lost_s=round(lost, 3) or None,
             depth_m=speech.condition.depth_m,
             shift=round(shift.factor, 3),
             density=round(shift.density, 2),

@@ -13,7 +13,9 @@ from helivox.errors import BadInput, Unavailable
 from helivox.live.channel import Channel
 from helivox.live.entries import Kind
 from helivox.live.sources.timeline import STALL, Block
+from helivox.messages import Code
 from helivox.pipeline.channel import ChannelPipeline, longest_utterance
+from helivox.pipeline.crosstalk import Crosstalk, Line
 from helivox.pipeline.events import ChannelEvent, Interim, ShiftChange, Utterance
 from helivox.pipeline.routing import Router
 from helivox.registry import Registry
@@ -21,9 +23,12 @@ from helivox.transcript import Notice
 from helivox_frontend.captions.backlog import PendingSpeech
 from helivox_frontend.captions.scheduler import CaptionScheduler
 from helivox_frontend.channels.listeners import Listeners
+from helivox_frontend.channels.losses import Losses
 from helivox_frontend.records.logbook import Logbook
 
 _ANY_RATE = 48_000
+_LEAKS_FOR: Seconds = 15.0
+"""How long audio is kept for other channels to compare theirs with: a long utterance and more."""
 
 
 def saved_settings(name: str | None, registry: Registry) -> tuple[Condition, float]:
@@ -45,14 +50,17 @@ class ChannelAnalysis:
         captions: CaptionScheduler,
         logbook: Logbook,
         registry: Registry,
+        crosstalk: Crosstalk[str],
+        losses: Losses,
     ) -> None:
         self._settings, self._voice, self._captions = settings, voice, captions
         self._logbook, self._registry = logbook, registry
+        self._crosstalk, self._losses, self._originals = crosstalk, losses, set[str]()
         self._channel = settings()
         self._saved: dict[str | None, tuple[Condition, float]] = {}
         self._interims = captions.interims(self._channel.name, lambda: self._channel.dive())
         self._prior, self._longest = Prior(), longest_utterance(live=True)
-        self._pipeline = ChannelPipeline(_ANY_RATE, self._prior, self._longest, interims=True)
+        self._pipeline = self._new_pipeline(_ANY_RATE)
         self._followed: object = None
         self._length, self._origin, self._heard_at = 0.0, 0.0, math.inf
         self.private_until: Seconds = 0.0
@@ -75,16 +83,44 @@ class ChannelAnalysis:
                 self._pause()
             self._origin, self._heard_at = block.start - self._length, now
             self._length += block.samples.size / block.rate
+            self._share(block)
             self._take(self._pipeline.push(block.samples[0]))
 
     def finish(self) -> None:
         if self._length:
             self._take(self._pipeline.finish())
         self._length, self._heard_at = 0.0, math.inf
+        self._crosstalk.forget(self._channel.name)
+
+    def _new_pipeline(self, rate: int) -> ChannelPipeline:
+        return ChannelPipeline(rate, self._prior, self._longest, True, is_copy=self._is_copy)
+
+    def _share(self, block: Block) -> None:
+        """A voice is left to its own channel only if that channel captions it."""
+        channel = self._channel
+        if not channel.captions:
+            self._crosstalk.forget(channel.name)
+            return
+        line = Line(channel.track, channel.own_source)
+        self._crosstalk.hear(channel.name, line, block.samples[0], block.rate, block.start)
+        self._crosstalk.forget(channel.name, block.start - _LEAKS_FOR)
+
+    def _is_copy(self, start: Seconds, end: Seconds) -> bool:
+        name = self._channel.name
+        if not (
+            original := self._crosstalk.original(name, self._origin + start, self._origin + end)
+        ):
+            return False
+        if original not in self._originals:
+            self._originals.add(original)
+            self._logbook.add(Kind.NOTICE, Code.COPY(original=original), channel=name)
+        self._interims.withdraw()
+        self._captions.withdraw_guess(name)
+        return True
 
     def _restart(self, rate: int) -> None:
         self.finish()
-        self._pipeline = ChannelPipeline(rate, self._prior, self._longest, interims=True)
+        self._pipeline = self._new_pipeline(rate)
         self._voice.shift = self._prior.shift or self._voice.shift
 
     def _pause(self) -> None:
@@ -108,11 +144,8 @@ class ChannelAnalysis:
             prior = replace(channel.dive().over(condition), front_end=None).prior()
         except BadInput:  # the saved gas does not go with the channel's
             prior = channel.dive().prior()
-        old, self._prior, self._longest = self._prior, prior, longest_utterance(True, stretch)
-        if prior.fixed == old.fixed:
-            self._take(self._pipeline.expect(prior, self._longest))
-        else:
-            self._restart(self._pipeline.rate)
+        self._prior, self._longest = prior, longest_utterance(True, stretch)
+        self._take(self._pipeline.expect(prior, self._longest))
 
     def _take(self, events: Iterable[ChannelEvent]) -> None:
         name = self._channel.name
@@ -138,6 +171,7 @@ class ChannelAnalysis:
         if not channel.captions or self._origin + span.speech_start < self.private_until:
             return None
         shifts = utterance.shift, utterance.rival
+        lost = self._losses.between(self._origin + span.start, self._origin + span.end)
         return PendingSpeech(
-            channel.name, self._origin, span, *shifts, channel.dive(), channel.recording
+            channel.name, self._origin, span, *shifts, channel.dive(), channel.recording, lost
         )

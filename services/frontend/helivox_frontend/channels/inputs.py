@@ -91,5 +91,4 @@ class Inputs:
 
 
 def _source(channel: Channel) -> LiveSource:
-    """A plain "grpc" is the channel's own."""
-    return Sent(name=f"grpc to {channel.name}") if channel.source == "grpc" else channel.open()
+    return Sent(name=channel.own_source) if channel.source == "grpc" else channel.open()

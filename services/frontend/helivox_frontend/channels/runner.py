@@ -10,11 +10,13 @@ from helivox.errors import BadInput
 from helivox.live.channel import Channel, ChannelStatus
 from helivox.live.sources.timeline import STALL, Block
 from helivox.messages import Code, Message
+from helivox.pipeline.crosstalk import Crosstalk
 from helivox.registry import Registry
 from helivox_frontend.captions.scheduler import CaptionScheduler
 from helivox_frontend.channels.analysis import ChannelAnalysis
 from helivox_frontend.channels.buffers import BlockBuffer
 from helivox_frontend.channels.listeners import Listeners
+from helivox_frontend.channels.losses import Losses
 from helivox_frontend.channels.recorder import Recorder
 from helivox_frontend.channels.signal_health import SignalHealth
 from helivox_frontend.records.gaps import NO_AUDIO, NOT_CAPTIONED, Gaps
@@ -32,6 +34,7 @@ class ChannelRunner:
         records: Records,
         captions: CaptionScheduler,
         registry: Registry,
+        crosstalk: Crosstalk[str],
         has_room: Callable[[], bool],
         resumes: bool,
     ) -> None:
@@ -45,13 +48,19 @@ class ChannelRunner:
         self._resumes = resumes
         self._problem: str | None = None
         self._misread: str | None = None
-        self._lost, self._skipped_lines = 0.0, 0
+        self._losses, self._skipped_lines = Losses(), 0
         self.voice = Listeners()
         self.voice.send_to(channel.rtp_out, channel.interface)
         self.gaps, self._signal = Gaps(records.logbook, channel.name), SignalHealth(self._heard_at)
         self._recorder = Recorder(records, channel.name, has_room, self.gaps)
         self.analysis = ChannelAnalysis(
-            lambda: self._current, self.voice, captions, records.logbook, registry
+            lambda: self._current,
+            self.voice,
+            captions,
+            records.logbook,
+            registry,
+            crosstalk,
+            self._losses,
         )
         self._buffer = BlockBuffer("analysis", _ANALYSE_EVERY, self._analyse)
 
@@ -111,7 +120,7 @@ class ChannelRunner:
             self._current.depth_m,
             round(self.voice.shift.factor, 2),
             self._signal.level_dbfs if receiving else None,
-            lost_s=round(self._lost, 2),
+            lost_s=round(self._losses.total, 2),
             skipped_lines=self._skipped_lines,
         )
 
@@ -123,6 +132,8 @@ class ChannelRunner:
             yield "dead", (Code.SOURCE_FAILED if cause else Code.DEAD)(cause=cause)
         elif now - self._signal.last_sound > (channel.silence_alarm_s or math.inf):
             yield "dead", Code.FLAT(seconds=channel.silence_alarm_s)
+        elif self._losses.is_breaking_up(now):
+            yield "breaking-up", Code.BREAKING_UP()
         if self._signal.is_clipping(now):
             yield "clipping", Code.CLIPPING()
         if channel.telemetry and now - self._measured_at > STALE:
@@ -153,5 +164,5 @@ class ChannelRunner:
         self._measured, self._current = values, current
 
     def _lose(self, start: Seconds, end: Seconds) -> None:
-        self._lost += end - start
+        self._losses.add(start, end)
         self.gaps.note(NO_AUDIO, start, end)

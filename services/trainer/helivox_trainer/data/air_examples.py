@@ -30,7 +30,7 @@ from helivox_trainer.hyperparameters import Recipe
 
 _CLEAN, _IN_AIR = 0.1, 0.2
 """The shares that stay as they are, and that stay in air, with or without the comms' noise."""
-_ERRORS = 0.045, 0.25  # in the logs of factor and density: about the estimator's
+_ERRORS = 0.045, 0.25  # in the logs of factor and density: about the detector's
 _MARGIN: tuple[Seconds, Seconds] = 0.05, 0.45
 _SILENT_DB = 38
 _JOINED, _LONGEST_JOINED_BYTES = 0.025, 400

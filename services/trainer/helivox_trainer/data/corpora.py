@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from helivox.acoustics.gas import Shift
 from helivox.acoustics.shift_tracking import Prior
 from helivox.audio.decoding import open_audio, read_audio
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, resample
@@ -136,7 +135,7 @@ def typical_dive(clips: Iterable[Clip]) -> Condition:
 def speech_in(path: Path, rate: int = SPEECH_RATE) -> Samples:
     """The channel of a clip that holds its sound."""
     samples, own_rate = read_audio(path)
-    return resample(samples[distinct_rows(samples)[0]], own_rate, rate)
+    return resample(samples[distinct_rows(samples, own_rate)[0]], own_rate, rate)
 
 
 def _receive(chunks: Iterable[bytes], folder: Path) -> Path:
@@ -170,11 +169,11 @@ def _clip(row: Row, path: Path) -> Clip:
     samples = np.concatenate(blocks, axis=1)
     if duration < _SHORTEST or (row.text and not samples.any()):
         raise BadInput(f"it is silent, or shorter than {_SHORTEST:g} s")
-    if shift and not (row.text or is_unlabelled) and _holds_speech(samples, audio.rate, shift):
+    if shift and not (row.text or is_unlabelled) and _holds_speech(samples, audio.rate):
         raise BadInput(
             "it has no text, but seems to hold speech; write that down or remove the row"
         )
-    rows = distinct_rows(samples)
+    rows = distinct_rows(samples, audio.rate)
     if len(rows) > 1:
         raise BadInput("its channels differ; save only the one that the text belongs to")
     row = replace(
@@ -186,8 +185,8 @@ def _clip(row: Row, path: Path) -> Clip:
     return Clip(row, path.name, round(duration, 3), rows[0] + 1)
 
 
-def _holds_speech(samples: Samples, rate: int, shift: Shift) -> bool:
-    channels = ((ChannelPipeline(rate, Prior(shift, fixed=True)), row) for row in samples)
+def _holds_speech(samples: Samples, rate: int) -> bool:
+    channels = ((ChannelPipeline(rate, Prior()), row) for row in samples)
     events = (event for one, row in channels for event in one.push(row) + one.finish())
     return any(isinstance(event, Utterance) and event.span.certain for event in events)
 

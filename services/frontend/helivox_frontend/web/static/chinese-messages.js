@@ -22,6 +22,7 @@ export default {
   "dead": "未收到音频",
   "source-failed": "未收到音频：{cause}",
   "flat": "音频已有 {seconds} 秒没有变化",
+  "breaking-up": "音频正在丢失；请检查网络",
   "clipping": "音频削波；请调低输入电平",
   "stale-depth": "已有 {seconds} 秒未从 {link} 收到深度",
   "not-recording": "音频未被录下：{cause}",

@@ -2,6 +2,7 @@
 
 export default {
   "dead": "无音频",
+  "breaking-up": "音频断续",
   "clipping": "削波",
   "stale-depth": "深度过时",
   "behind": "字幕滞后",
@@ -65,6 +66,8 @@ export default {
   "Turn alert sound on": "开启警报声",
   "The vessel": "全船",
   "late": "迟到",
+  "audio missing": "音频缺失",
+  "{} s of this speech never came, so words may be missing": "这段话有 {} 秒音频未收到，可能漏字",
   "over": "已解除",
   "Replay": "重放",
   "Acknowledge": "确认",

@@ -25,6 +25,7 @@ export function spoken(entry) {
   const isCorrected = entry.original !== undefined;
   return el("span.text", {},
     entry.text ? marked(entry.text, isCorrected ? [] : entry.words) : el("i", {}, t(isCorrected ? "no speech" : "not understood")),
+    entry.lost_s > 0 && el("em", { title: t("{} s of this speech never came, so words may be missing", entry.lost_s) }, t("audio missing")),
     entry.late && el("em", {}, t("late")),
     isCorrected && el("em", { title: `${entry.who}: ${entry.original}` }, t("corrected")),
   );

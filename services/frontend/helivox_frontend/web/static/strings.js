@@ -7,6 +7,7 @@ export const language = localStorage.language ?? (navigator.language.startsWith(
 
 const english = {
   dead: "No audio",
+  "breaking-up": "Breaking up",
   clipping: "Clipping",
   "stale-depth": "Depth is stale",
   behind: "Captions behind",
