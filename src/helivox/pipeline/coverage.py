@@ -35,7 +35,7 @@ _SHORTEST_PART: Seconds = 0.2
 _CUT_WITHIN: Seconds = 0.35
 _QUIET: Seconds = 0.02
 
-_SURE_OF_LANGUAGE = 0.95
+_SURE_OF_ONE_LANGUAGE = 0.95
 _GARBLED_FOR: Seconds = 1.0
 _GARBLED, _CLEAR, _SURER = 0.5, 0.7, 0.1  # confidences
 _OTHER_LANGUAGE = {"en": "zh", "zh": "en"}
@@ -51,7 +51,9 @@ def in_full(decoder: Decoder, decoding: Decoding, cuts: int = _MOST_CUTS) -> lis
     cries = list(_cries(span, words))
     missed = [gap for gap in _uncovered(span, words) if not time_within(cries, *gap)] + cries
     # Mandarin is often in doubt, but English seldom is for long.
-    may_be_mixed = whole.language_confidence < _SURE_OF_LANGUAGE or whole.segment.language == "en"
+    may_be_mixed = (
+        whole.segment.language == "en" or whole.language_confidence < _SURE_OF_ONE_LANGUAGE
+    )
     suspects = missed or _garbled(span, words) * (may_be_mixed and _is_detected(decoding))
     if cuts and (time := _cut_for(whole.utterance, suspects)):
         languages = dict(decoder.languages)
@@ -134,11 +136,11 @@ def _in_halves(
     decoder: Decoder, decoding: Decoding, whole: Decoded, time: Seconds, cuts: int
 ) -> list[Decoded]:
     """None at all if the recogniser has no room, since the words so far must not wait for it."""
-    stream, priority = f"{decoding.stream}-", decoding.attempts[0].request.priority
+    stream = f"{decoding.stream}-"
     heard = replace(whole.utterance, shift=whole.plan.shift, rival=None)
     try:
         halves = [
-            decoder.start(stream, heard.between(*side), decoding.router, priority)
+            decoder.start(stream, heard.between(*side), decoding.router, decoding.priority)
             for side in ((heard.span.start, time), (time, heard.span.end))
         ]
         parts = [part for half in halves for part in in_full(decoder, half, cuts)]
@@ -159,9 +161,9 @@ def _in_either_language(decoder: Decoder, like: Decoding, part: Decoded) -> Deco
     )
     if not (other and is_garbled):
         return part
-    languages, priority = dict(decoder.languages), like.attempts[0].request.priority
+    languages = dict(decoder.languages)
     again = decoder.finish(
-        decoder.start(f"{like.stream}{other}", part.utterance, like.router, priority, other)
+        decoder.start(f"{like.stream}{other}", part.utterance, like.router, like.priority, other)
     )
     if again.segment.confidence > max(heard.confidence + _SURER, _GARBLED):
         return again

@@ -47,6 +47,10 @@ class Decoding:
     router: Router
     attempts: tuple[Attempt, ...]
 
+    @property
+    def priority(self) -> Priority:
+        return self.attempts[0].request.priority
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -98,7 +102,7 @@ class Decoder:
         """A language that is in doubt, or that has a condition of its own, is recognised again."""
         utterance = decoding.utterance
         best = max(decoding.attempts, key=self._sense)
-        heard, priority = self._heard(utterance, best), best.request.priority
+        heard, priority = self._heard(utterance, best), decoding.priority
         language = heard.language
         if heard.language_confidence < _SURE_OF_LANGUAGE:
             if heard.rejection not in (Rejection.NOT_SPEECH, Rejection.CRY):
@@ -135,11 +139,11 @@ class Decoder:
 
     def _or_higher_shift(self, decoding: Decoding, best: Attempt, language: str) -> Attempt:
         """Words in unusual doubt are tried once more, if their shift was only measured."""
-        utterance, router, priority = decoding.utterance, decoding.router, best.request.priority
+        utterance, router, priority = decoding.utterance, decoding.router, decoding.priority
         heard, shift = self._heard(utterance, best), best.plan.shift
-        is_measured = self._guards and shift.factor >= LEAST_HELIUM
-        is_measured &= not router.condition.prior().fixed
-        if heard.rejection or not is_measured or priority == Priority.INTERIM:
+        if heard.rejection or priority == Priority.INTERIM or not self._guards:
+            return best
+        if shift.factor < LEAST_HELIUM or router.condition.prior().fixed:
             return best
         usual = self._usual.get(utterance.channel, _USUAL_AT_FIRST)
         self._usual[utterance.channel] = heard.confidence + _USUAL_MEMORY * (
