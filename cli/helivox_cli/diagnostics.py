@@ -9,7 +9,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
-from pathlib import Path
 
 from cryptography import x509
 
@@ -17,9 +16,11 @@ from helivox.errors import BadInput, HelivoxError, Unavailable
 from helivox.live.channels_file import read_channels
 from helivox.live_client import LiveClient
 from helivox.queue import protocol
-from helivox.recognition.checkpoints import DEFAULT_MODEL, checked_model_name, local_first
+from helivox.recognition.checkpoints import DEFAULT_MODEL, SMALL, checked_model_name, is_fetched
+from helivox.recognition.defaults import MODELS
 from helivox.recognition.devices import has_gpu
-from helivox.recognition.families import family_of
+from helivox.recognition.families import engine_for
+from helivox.recognition.preparation import named
 from helivox.recognition.starters import starter_for
 from helivox.registry import Registry
 from helivox.rpc.serving import tls_context
@@ -65,15 +66,20 @@ def _packages(_: Settings) -> str:
 
 
 def _model(settings: Settings) -> str:
-    name = checked_model_name(settings.model or DEFAULT_MODEL)
-    if not Path(local_first(name)).is_dir():
+    if (name := settings.model or DEFAULT_MODEL) == DEFAULT_MODEL:
+        here = list(filter(is_fetched, MODELS))
+        if lacking := [f"{model}, for {use}" for model, use in MODELS.items() if model not in here]:
+            serving = f"{SMALL} stands in, with more errors, for" if SMALL in here else "missing:"
+            raise BadInput(f"{serving} {'; and '.join(lacking)}")
+        return f"{', '.join(here)}, chosen by language"
+    if not is_fetched(name := checked_model_name(name)):
         raise BadInput(f"{name} is not on this machine")
     return f"{name}, with {'its' if starter_for(name) else 'no'} starter adapter"
 
 
 def _engine(settings: Settings) -> str:
-    model = settings.model or DEFAULT_MODEL
-    engine = family_of(model).engine_for(model, settings.engine)
+    models = named(settings.model or DEFAULT_MODEL)
+    engine = " and ".join(sorted({engine_for(model, settings.engine) for model in models}))
     if settings.gpus_per_replica and not has_gpu():
         raise BadInput("HELIVOX_GPUS_PER_REPLICA is set, but PyTorch finds no GPU")
     where = "a GPU" if engine == "torch" and has_gpu() else f"{core_count()} cores"

@@ -69,7 +69,7 @@ Vocabulary = Annotated[
 Model = Annotated[
     str | None,
     _recognition(
-        "--model", "NAME_OR_DIR", "A Whisper checkpoint; openai/whisper-small by default."
+        "--model", "NAME_OR_DIR", "A Whisper or Parakeet checkpoint. The default goes by language."
     ),
 ]
 Name = Annotated[
@@ -92,7 +92,9 @@ Encoding = Annotated[
 ]
 Engine = Annotated[
     str | None,
-    _recognition("--engine", "NAME", "ctranslate2, or torch, which is the default with a GPU."),
+    _recognition(
+        "--engine", "NAME", "ctranslate2 or onnx for a CPU; torch, the default with a GPU."
+    ),
 ]
 Server = Annotated[
     str | None, _recognition("--server", "HOST:PORT", "Ask a running stack, not a local model.")
@@ -164,20 +166,6 @@ def model_name(model: str | None) -> str | None:
     return model and checkpoints.model_name(model)
 
 
-def model_for(given: Condition) -> str | None:
-    """The model that is configured here, or else the one that the adapter asked for needs."""
-    from helivox.condition import NO_ADAPTER
-    from helivox.recognition.starters import is_starter
-    from helivox.registry import Registry
-    from helivox.runtime.settings import Settings
-
-    registry = Registry((settings := Settings.load()).store)
-    version = given.adapter or (given.name and registry.condition(given.name).adapter)
-    if settings.model or not version or version == NO_ADAPTER or is_starter(version):
-        return settings.model
-    return registry.adapter(version).base_model
-
-
 @dataclass(frozen=True)
 class Recognition:
     model: Model = None
@@ -206,17 +194,20 @@ class Recognition:
         from helivox.pipeline import Pipeline
         from helivox.pipeline.routing import route
         from helivox.recognition.checkpoints import DEFAULT_MODEL
+        from helivox.recognition.defaults import preferred
         from helivox.recognition.local import LocalRecogniser
         from helivox.recognition.starters import STARTER
         from helivox.registry import Registry
 
-        registry, model = Registry(settings.store), self.model or model_for(given) or DEFAULT_MODEL
+        registry, model = Registry(settings.store), self.model or settings.model or DEFAULT_MODEL
         first: str | None = STARTER
+        wanted = preferred(None)
         with suppress(BadInput):  # a manifest's rows may complete it
-            first = route(given, registry, model_name(model)).default.adapter
+            usual = route(given, registry, model_name(model)).default
+            first, wanted = usual.adapter, preferred(usual.language_code(), usual.translates)
         engine = self.engine or settings.engine
         recogniser = LocalRecogniser.load(
-            model, engine, settings.threads, adapters=registry.lora, first=first
+            model, engine, settings.threads, adapters=registry.lora, first=first, preferred=wanted
         )
         yield Pipeline(recogniser, registry, whole)
         recogniser.close()  # not after Ctrl-C or a failure, which should not wait for a batch

@@ -16,7 +16,7 @@ from helivox.errors import BadInput, Cancelled, Unavailable
 from helivox.live.channels_file import read_channels
 from helivox.queue import protocol
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.families import family_of
+from helivox.recognition.preparation import prepare_first
 from helivox.rpc.serving import tls_context
 from helivox.runtime.processes import Child, adopt_orphans, end_descendants
 from helivox.runtime.settings import Settings
@@ -67,8 +67,7 @@ def prepare(settings: Settings) -> None:
         (settings.data_dir / "logs").mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput.from_os_error(error, settings.data_dir) from None
-    model = settings.model or DEFAULT_MODEL
-    family_of(model).prepare_model(model, settings.engine)
+    prepare_first(settings.model or DEFAULT_MODEL, settings.engine)
 
 
 class Stack:

@@ -13,7 +13,7 @@ import trustme
 import yaml
 from cryptography import x509
 
-from helivox.recognition.starters import starter_for
+from helivox.recognition.checkpoints import DEFAULT_MODEL
 from tests.deploy.support import CHART, helm, render, values
 from tests.programs import ETCD, KUBE_APISERVER, running, wait_until
 from tests.support import free_port
@@ -202,7 +202,7 @@ def test_the_serve_config_is_valid_by_rays_schema_and_the_versions_agree():
     assert (config.proxy_location, config.applications[0].route_prefix) == ("Disabled", None)
     assert service["rayClusterConfig"]["rayVersion"] == version("ray")
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("helivox")
-    assert starter_for(yaml.safe_load((CHART / "values.yaml").read_text())["model"])
+    assert yaml.safe_load((CHART / "values.yaml").read_text())["model"] == DEFAULT_MODEL
 
 
 def test_the_alert_for_a_missing_front_end_suits_the_installation():

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+from copy import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -306,6 +307,20 @@ def test_speech_with_audio_missing_is_marked(visit, vessel, up):
         records.logbook.add(Kind.CAPTION, "do open it", channel=channel, duration=2, lost_s=0.8)
     mark = page.locator(".captions .text", has_text="do open it").get_by_text("audio missing")
     expect(mark).to_have_attribute("title", re.compile(r"^0\.8 s of this speech never came"))
+
+
+def test_a_revision_replaces_its_caption_and_the_log_shows_the_first_text(visit, vessel, up):
+    page, channel = visit(), vessel.channels()[0].channel.name
+    with interrupting(up) as records:
+        first = records.logbook.add(Kind.CAPTION, "打开发门", channel=channel, duration=2)
+    expect(page.locator(".captions .text", has_text="打开发门")).to_be_visible()
+    with interrupting(up) as records:
+        records.logbook.put(replace(first, text="打开阀门"))
+        about = {"channel": channel, "about": first.id, "original": first.text}
+        records.logbook.add(Kind.REVISED, "打开阀门", **about)
+    expect(page.locator(".captions .text", has_text="打开阀门")).to_be_visible()
+    expect(page.locator(".captions .text", has_text="打开发门")).to_have_count(0)
+    expect(visit(view="log").locator("li.revised")).to_contain_text("打开阀门was: 打开发门")
 
 
 def test_memory_is_flat_after_20000_captions_and_16_channels_fit_a_tablet(visit, vessel, up):

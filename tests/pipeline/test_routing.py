@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import Future
 from copy import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -143,15 +144,29 @@ def test_a_live_stream_picks_up_a_promotion(registry, promote):
 def test_a_bounded_set_of_adapters_stays_loaded_and_a_failure_is_tried_again():
     loaded = []
 
-    def adapt(version):
-        loaded.append(version)
-        return 1 / (len(loaded) > 1)
+    def adapt(key):
+        loaded.append(key[1])
+        return SimpleNamespace(memory={"base": 1 / (len(loaded) > 1)})
 
-    models = LoadedModels(adapt)
-    assert models.get("often").exception()
+    models = LoadedModels(adapt, memory=1)
+    assert models.get((MODEL, "often")).exception()
     for version in [*(name for n in range(MAX_LOADED) for name in ("often", str(n))), "0"]:
-        models.get(version).result()
+        models.get((MODEL, version)).result()
     assert loaded == ["often", "often", *map(str, range(MAX_LOADED)), "0"]
+
+
+def test_the_model_used_longest_ago_makes_room_and_shared_weights_count_once():
+    loaded = []
+
+    def load(key):
+        loaded.append(key)
+        return SimpleNamespace(memory={key[0]: 10, key: 1})
+
+    models = LoadedModels(load, memory=25)
+    a, a_adapted, b, c = ("a", None), ("a", "v"), ("b", None), ("c", None)
+    for key in a, b, a_adapted, a, c, a, a_adapted, b:
+        models.get(key).result()
+    assert loaded == [a, b, a_adapted, c, b]
 
 
 def test_a_file_from_a_later_release_or_a_damaged_one_is_named(tmp_path):

@@ -1,10 +1,10 @@
 import threading
 import time
+from concurrent.futures import Future
 
 import pytest
 
 from helivox.errors import BadInput, DeadlineExceeded
-from helivox.recognition.loaded import LoadedModels
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.types import Priority, Request
 from tests.programs import wait_until
@@ -18,6 +18,8 @@ class Gated:
         self.name, self.workers, self.max_batch = "gated", workers, 8
         self.batches, self.gate, self._whisper = [], threading.Event(), whisper
         self.window = lambda samples: len(samples) // 80_000
+        (loaded := Future()).set_result(self)
+        self.for_request = lambda _: loaded
 
     def recognise(self, requests):
         self.batches.append([one.id for one in requests])
@@ -28,7 +30,7 @@ class Gated:
 @pytest.fixture
 def busy(whisper):
     gated = Gated(whisper)
-    with LocalRecogniser(LoadedModels(lambda _: gated)) as recogniser:
+    with LocalRecogniser(gated) as recogniser:
         recogniser.submit(request("first"))
         wait_until(lambda: gated.batches)
         yield recogniser, gated
@@ -46,7 +48,7 @@ def test_fresh_speech_goes_first_in_a_batch_and_the_rest_follows_singly(busy):
 
 def test_while_people_are_speaking_a_worker_stays_free_for_them(whisper):
     gated = Gated(whisper, workers=2)
-    with LocalRecogniser(LoadedModels(lambda _: gated)) as recogniser:
+    with LocalRecogniser(gated) as recogniser:
         answers = [recogniser.submit(request("guess", priority=Priority.INTERIM))]
         answers += [recogniser.submit(request("bulk")) for _ in range(3)]
         time.sleep(0.2)  # for the other worker to take bulk work, if it would

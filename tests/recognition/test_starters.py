@@ -7,7 +7,7 @@ from helivox.audio.samples import SPEECH_RATE
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.pipeline.routing import route
-from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.defaults import MODELS
 from helivox.recognition.lora import CARD
 from helivox.recognition.starters import CORRECTION, STARTER, starter_for
 from helivox.recognition.types import Request
@@ -18,13 +18,13 @@ from tests.support import DIVE, MODEL, cer, request, sample_path, segments, text
 VERSION = starter_for(MODEL).version
 
 
-@pytest.mark.parametrize("model", [MODEL, "openai/whisper-base", DEFAULT_MODEL])
+@pytest.mark.parametrize("model", [MODEL, "openai/whisper-base", *MODELS])
 def test_the_shipped_adapters_are_small_and_fit_todays_front_end(model, tmp_path):
     starter = starter_for(model)
     card = files.load(starter.folder / CARD, Adapter)
     assert card.correction == CORRECTION == Envelope.version
     assert Registry(tmp_path).add_adapter(starter.folder, card).version == starter.version
-    assert sum(file.stat().st_size for file in starter.folder.iterdir()) < 8e6
+    assert sum(file.stat().st_size for file in starter.folder.iterdir()) < 20e6
 
 
 def test_with_no_settings_the_starter_answers_in_whispers_own_spelling(pipeline):

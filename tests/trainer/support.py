@@ -16,7 +16,9 @@ from helivox.manifest import Row
 from helivox.registry import Adapter
 from helivox_trainer import loop
 from helivox_trainer.data.corpora import Clip
-from helivox_trainer.models.whisper.learner import LoraLearner
+from helivox_trainer.models.lora import with_lora
+from helivox_trainer.models.whisper.learner import WhisperLearner
+from helivox_trainer.models.whisper.network import TARGETS, load_network
 from tests.support import MODEL, RATE, sample, save
 
 # The last label is not what the stock model writes, so training has something to teach.
@@ -70,8 +72,12 @@ def peft_adapter(folder, size, **settings):
 
 def train(whisper, recipe, rate, steps, batch_for, folder, start=None):
     card = Adapter(MODEL, Condition(), "", windows=(3,))
-    learner = LoraLearner(recipe, card, whisper.tokenizer, start)
+    learner = WhisperLearner(recipe, card, whisper.tokenizer, start)
     return loop.train(learner, recipe, rate, 0, steps, batch_for, folder)
+
+
+def whisper_with_lora(recipe):
+    return with_lora(load_network(MODEL), recipe, TARGETS[recipe.modules]).train()
 
 
 def same(first, second):

@@ -12,17 +12,17 @@ from helivox.recognition.whisper.features import log_mel
 from helivox_trainer import loop
 from helivox_trainer.jobs.progress import ProgressMeter
 from helivox_trainer.models.family import TrainingExample
+from helivox_trainer.models.lora import with_lora
+from helivox_trainer.models.specaugment import masked
 from helivox_trainer.models.whisper.network import (
     IGNORED,
+    TARGETS,
     Inputs,
-    load_network,
     summed_losses,
-    with_lora,
 )
-from helivox_trainer.models.whisper.specaugment import masked
 from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, request
-from tests.trainer.support import peft_adapter, same, train
+from tests.trainer.support import peft_adapter, same, train, whisper_with_lora
 
 PAPER, TUNED = RECIPES["prl-das"], RECIPES["tuned"]
 
@@ -45,7 +45,10 @@ def test_whisper_medium_gets_the_papers_number_of_parameters():
     stacks = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in sizes.items()}
     with torch.device("meta"):
         medium = WhisperForConditionalGeneration(WhisperConfig(d_model=1024, **stacks))
-        assert with_lora(medium, PAPER).get_nb_trainable_parameters()[0] == 4_718_592
+        assert (
+            with_lora(medium, PAPER, TARGETS[PAPER.modules]).get_nb_trainable_parameters()[0]
+            == 4_718_592
+        )
 
 
 def summed_loss(network, batch):
@@ -53,12 +56,12 @@ def summed_loss(network, batch):
 
 
 def use_bfloat16(monkeypatch, used):
-    monkeypatch.setattr("helivox_trainer.models.whisper.network.has_bfloat16", lambda _: used)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": used})
 
 
 def gradient(recipe, batch):
     torch.manual_seed(0)
-    summed_loss(network := load_network(MODEL, recipe), batch).backward()
+    summed_loss(network := whisper_with_lora(recipe), batch).backward()
     return torch.cat([w.grad.flatten() for w in network.parameters() if w.requires_grad])
 
 
@@ -77,7 +80,7 @@ def test_gradient_checkpointing_changes_no_gradient(inputs):
 
 def test_the_loss_is_that_of_transformers_and_ignores_padding(inputs, monkeypatch):
     use_bfloat16(monkeypatch, False)
-    network, full = load_network(MODEL, TUNED), inputs(window=30)
+    network, full = whisper_with_lora(TUNED), inputs(window=30)
     targets = torch.tensor([full.targets])
     with torch.no_grad():
         theirs = network(

@@ -17,10 +17,10 @@ from helivox.recognition.whisper.windows import WINDOWS
 from helivox_trainer.data.air_examples import AirCorpus
 from helivox_trainer.data.spelling import respelt, respelt_rows
 from helivox_trainer.models.family import TrainingExample
-from helivox_trainer.models.whisper.network import Inputs, load_network, summed_losses
+from helivox_trainer.models.whisper.network import Inputs, summed_losses
 from helivox_trainer.recipes.table import RECIPES
 from tests.support import MODEL, helivox, noise, request, sample_path, save
-from tests.trainer.support import make_corpus, train
+from tests.trainer.support import make_corpus, train, whisper_with_lora
 
 RECIPE = RECIPES[STARTER]
 
@@ -68,7 +68,7 @@ def test_the_plan_covers_languages_lengths_and_noise_and_follows_its_seed(manife
     corpus = AirCorpus([*rows, replace(rows[1], language="zh")])
     planned = corpus.plan(RECIPE, WINDOWS, 1_000, seed=1)
     assert planned == corpus.plan(RECIPE, WINDOWS, 1_000, seed=1)
-    assert Counter(example.language for example in planned) == {"en": 500, "zh": 500}
+    assert Counter(example.language for example in planned) == {"en": 800, "zh": 200}
     assert 20 < sum(not example.text for example in planned) < 70
     assert 30 in {window_for(corpus.duration(example), WINDOWS) for example in planned}
     for example in planned[:12]:
@@ -81,7 +81,7 @@ def test_the_distance_is_that_from_the_clean_speech(whisper):
     clean = log_mel(levelled(request(end=2).samples), 80, 3)
     inputs, network = (
         Inputs.of(clean, "I am", whisper.tokenizer("en")),
-        load_network(MODEL, RECIPE),
+        whisper_with_lora(RECIPE),
     )
     with torch.no_grad():
         unpaired, same, other = (

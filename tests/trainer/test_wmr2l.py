@@ -20,7 +20,7 @@ from helivox.training import JobSpec
 from helivox_cli.unlabelled import Archive
 from helivox_frontend.records.archive import ArchiveWriter
 from helivox_frontend.records.records import Records
-from helivox_trainer.models.whisper.perturbations import PERTURBATIONS, perturbed
+from helivox_trainer.models.perturbations import PERTURBATIONS, perturbed
 from helivox_trainer.recipes.table import check_corpus
 from helivox_trainer.recipes.wmr2l import reliability
 from helivox_trainer.recipes.wmr2l.labels import resumed

@@ -64,10 +64,7 @@ def promote(
     encoding: opt.Encoding = None,
 ) -> None:
     """Make an adapter live, unless it is worse than what runs now."""
-    from helivox.condition import Condition
-
-    model = opt.model_for(Condition(adapter=version)) if where.local else None
-    with where.connect(model) as client:
+    with where.connect() as client:
         corpus = upload(client, manifest, encoding, given) if manifest else None
         done = client.promote(version, name, force, corpus)
     scores = (

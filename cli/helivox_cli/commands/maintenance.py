@@ -33,14 +33,15 @@ def fetch(
     engine: opt.Engine = None,
 ) -> None:
     """Download and prepare models now, for use with no network."""
-    from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-    from helivox.recognition.families import family_of
+    from helivox.recognition.checkpoints import DEFAULT_MODEL
+    from helivox.recognition.preparation import named, prepare
     from helivox.runtime.settings import Settings
 
     settings = Settings.load(engine=engine)
-    for model in models or [settings.model or DEFAULT_MODEL]:
-        family_of(model).prepare_model(model, settings.engine)
-        terminal.notice(f"{model_name(model)} is ready.")
+    for given in models or [settings.model or DEFAULT_MODEL]:
+        for model in named(given):
+            prepare(model, settings.engine)
+            terminal.notice(f"{model} is ready.")
 
 
 def backup(

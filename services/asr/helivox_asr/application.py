@@ -14,7 +14,6 @@ from helivox.audio.samples import Seconds
 from helivox.errors import HelivoxError, Overloaded, Unavailable
 from helivox.queue.consumer import STREAMS, WorkQueue
 from helivox.recognition.checkpoints import DEFAULT_MODEL
-from helivox.recognition.families import family_of
 from helivox.recognition.local import LocalRecogniser
 from helivox.recognition.types import PATIENCE, Hypothesis, Request
 from helivox.registry import Registry
@@ -22,6 +21,7 @@ from helivox.rpc.serving import serve_metrics
 from helivox.runtime import logs
 from helivox.runtime.capacity import Capacity
 from helivox.runtime.settings import Settings
+from helivox.runtime.threads import Threads
 from helivox_asr import metrics
 from helivox_asr.dispatch import Dispatch
 from helivox_asr.launcher import enter_replica
@@ -40,17 +40,18 @@ class Recogniser:
 
     def __init__(self, settings: Settings) -> None:
         enter_replica("replica")
-        model = settings.model or DEFAULT_MODEL
-        # On a node of a cluster, nobody else has.
-        family_of(model).prepare_model(model, settings.engine)
         sizes = settings.rows, settings.adapter_slots, settings.adapter_rank
         self._recogniser = LocalRecogniser.load(
-            model,
+            settings.model or DEFAULT_MODEL,
             settings.engine,
             settings.threads,
             adapters=Registry(settings.store).lora,
-            capacity=Capacity(*sizes, settings.gpus_per_replica or 1, graphs=True),
+            capacity=Capacity(
+                *sizes, settings.gpus_per_replica or 1, True, settings.model_memory_gb
+            ),
         )
+        (models := self._recogniser.models).serve()
+        Threads().start("models", models.prepare_all)
         self._failure: Unavailable | None = None
 
     async def check_health(self) -> None:

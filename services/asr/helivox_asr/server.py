@@ -7,7 +7,8 @@ from typing import Any
 from helivox.errors import BadInput, Unavailable
 from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 from helivox.recognition.devices import has_gpu
-from helivox.recognition.families import family_of
+from helivox.recognition.families import engine_for
+from helivox.recognition.preparation import prepare_first
 from helivox.rpc.serving import stop_signal
 from helivox.runtime.settings import Settings
 from helivox.store.location import open_store
@@ -22,8 +23,7 @@ def serve(settings: Settings) -> None:
     settings.redis()
     open_store(settings.store)
     model = model_name(settings.model or DEFAULT_MODEL)
-    family = family_of(model)
-    family.prepare_model(model, engine := family.engine_for(model, settings.engine))
+    prepare_first(model, engine := engine_for(model, settings.engine))
     gpus = settings.gpus_per_replica or (1 if engine == "torch" and has_gpu() else None)
     settled = {"model": model, "engine": engine, "gpus_per_replica": gpus}
     settings = settings.model_copy(update=settled)

@@ -44,6 +44,8 @@ class Recipe:
     augment: bool = False
     non_speech: float = 0.0
     """The share of the examples that hold no speech."""
+    hard_lines: float = 0.0
+    """The share of a starter's examples that come over a working line."""
     matching: float = 0.0
     """The weight in the loss of the encoder's distance from the stock one's on the clean speech."""
     paper_protocol: bool = True

@@ -11,7 +11,7 @@ from helivox.condition import NO_ADAPTER, Condition
 from helivox.errors import BadInput
 from helivox.pipeline import Pipeline
 from helivox.pipeline.routing import NEAR, distance, route, voice_for
-from helivox.recognition.checkpoints import model_name
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 from helivox.recognition.lora import CARD, WEIGHTS, LoraConfig
 from helivox.recognition.starters import STARTER, is_starter, starter_for
 from helivox.recognition.types import MAX_UTTERANCE, Recogniser, Request
@@ -219,7 +219,8 @@ def _live(target: SavedCondition, model: str | None) -> Condition:
     if target.adapter:
         return live
     live = route(live.with_front_end_of(target.condition), None, None).default
-    return replace(live, adapter=STARTER if live.adapter and starter_for(model) else NO_ADAPTER)
+    has_starter = model == DEFAULT_MODEL or starter_for(model)
+    return replace(live, adapter=STARTER if live.adapter and has_starter else NO_ADAPTER)
 
 
 def _check_runs(folder: Path) -> None:

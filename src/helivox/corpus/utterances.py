@@ -15,6 +15,7 @@ from helivox.live.entries import Entry
 from helivox.manifest import UNLABELLED, Row
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.recording import RecordingPipeline
+from helivox.recognition.languages import UNDETERMINED
 from helivox.scoring.evaluation import condition_for
 from helivox.scoring.normalisation import HAN
 
@@ -37,6 +38,7 @@ def logged_rows(
     entries: Sequence[Entry], clip: Callable[[int], bytes], folder: Path
 ) -> Iterator[Row]:
     """A caption that someone has corrected is a label, and no other. Audio may have expired."""
+    entries = [replace(e, language=None) if e.language == UNDETERMINED else e for e in entries]
     heard = Counter((entry.channel, entry.language) for entry in entries)
     for entry in (entry for entry in entries if entry.text or entry.original is None):
         try:
@@ -65,4 +67,4 @@ def _corrected_language(entry: Entry, heard: Counter[tuple[str | None, str | Non
     usual = (
         code for (own, code), n in heard.most_common() if own == entry.channel and n >= _USUAL_FROM
     )
-    return next((code for code in usual if not str(code).startswith("zh")), "en")
+    return next((code for code in usual if code and not code.startswith("zh")), "en")

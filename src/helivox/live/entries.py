@@ -19,6 +19,8 @@ class Kind(StrEnum):
     CLEARED = "cleared"
     ACKNOWLEDGED = "acknowledged"
     CORRECTED = "corrected"
+    REVISED = "revised"
+    """A better model's text for an earlier entry, beside the first."""
     HOLD = "hold"
     RELEASED = "released"
     CHANGED = "changed"

@@ -17,6 +17,7 @@ from helivox.errors import HelivoxError
 from helivox.pipeline.decoder import WORDS_IN_A_CRY, Decoded, Decoder, Decoding
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.segmenter import Span, Stretch, time_within
+from helivox.recognition.checkpoints import is_parakeet
 from helivox.recognition.types import Rejection, Word
 
 _MOST_CUTS = 3
@@ -159,7 +160,7 @@ def _in_either_language(decoder: Decoder, like: Decoding, part: Decoded) -> Deco
     is_garbled = (
         heard.text and heard.confidence < _GARBLED and heard.end - heard.start > _GARBLED_FOR
     )
-    if not (other and is_garbled):
+    if not (other and is_garbled) or is_parakeet(heard.model):  # which can tell from little
         return part
     languages = dict(decoder.languages)
     again = decoder.finish(

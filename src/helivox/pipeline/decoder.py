@@ -1,5 +1,6 @@
 """From an utterance to its segment: plan, correct, recognise, and settle shift and language."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from copy import replace
@@ -10,13 +11,13 @@ from helivox.acoustics.gas import MAX_SHIFT
 from helivox.acoustics.shift_tracking import LEAST_HELIUM
 from helivox.audio.samples import Seconds
 from helivox.condition import AUTO, NO_ADAPTER
+from helivox.pipeline import language_choice
 from helivox.pipeline.events import Utterance
 from helivox.pipeline.routing import Plan, Router
-from helivox.pipeline.segmenter import Span
+from helivox.pipeline.segmenter import Span, time_within
 from helivox.recognition.types import Hypothesis, Priority, Rejection, Request
 from helivox.transcript import Segment
 
-_SURE_OF_LANGUAGE = 0.9
 _USUAL_AT_FIRST, _USUAL_MEMORY, _UNUSUAL_DOUBT = 0.95, 0.8, 0.15
 """Of confidence. Doubt counts from a channel's usual, or a hard line would cost twice as much."""
 _SHOUTED = 1.1
@@ -46,6 +47,8 @@ class Decoding:
     utterance: Utterance
     router: Router
     attempts: tuple[Attempt, ...]
+    is_foreign: bool = False
+    """Whether Parakeet was sure that the language is none of its own."""
 
     @property
     def priority(self) -> Priority:
@@ -90,34 +93,56 @@ class Decoder:
         router: Router,
         priority: Priority,
         language: str = AUTO,
+        expected: str | None = None,
     ) -> Decoding:
+        # A file is read ahead, and its result must not depend on how far.
+        if priority != Priority.BULK:
+            expected = expected or self.languages.get(utterance.channel)
         shifts = filter(None, (utterance.shift, utterance.rival))
-        attempts = (
-            self.attempt(stream, utterance, router.plan(shift, language), priority, revision)
-            for revision, shift in enumerate(shifts)
-        )
+        plans = enumerate(router.plan(shift, language, expected) for shift in shifts)
+        attempts = (self.attempt(stream, utterance, plan, priority, n) for n, plan in plans)
         return Decoding(stream, utterance, router, tuple(attempts))
+
+    def redirected(self, decoding: Decoding) -> Decoding:
+        """Started anew on Whisper, if its language is surely none of Parakeet's."""
+        if decoding.is_foreign or not decoding.router.chooses_model:
+            return decoding
+        if not language_choice.is_surely_foreign(list(map(self._wait, decoding.attempts))):
+            return decoding
+        return replace(self._as_foreign(decoding), is_foreign=True)
 
     def finish(self, decoding: Decoding) -> Decoded:
         """A language that is in doubt, or that has a condition of its own, is recognised again."""
-        utterance = decoding.utterance
+        decoding = self.redirected(decoding)
+        utterance, router, priority = decoding.utterance, decoding.router, decoding.priority
         best = max(decoding.attempts, key=self._sense)
-        heard, priority = self._heard(utterance, best), decoding.priority
-        language = heard.language
-        if heard.language_confidence < _SURE_OF_LANGUAGE:
-            if heard.rejection not in (Rejection.NOT_SPEECH, Rejection.CRY):
-                language = self.languages.get(utterance.channel, language)
-        elif not heard.rejection and priority != Priority.INTERIM:
+        heard, last = self._heard(utterance, best), self.languages.get(utterance.channel)
+        is_open = router.chooses_model and best.plan.language == AUTO and not decoding.is_foreign
+        speech = time_within(utterance.span.voiced, 0, math.inf)
+        if is_open and language_choice.needs_whisper(heard, last, speech):
+            decoding = self._as_foreign(decoding)
+            heard = self._heard(utterance, best := max(decoding.attempts, key=self._sense))
+        language = language_choice.settled(heard, best.plan, last, decoding.is_foreign)
+        if language_choice.is_sure(heard) and not heard.rejection and priority != Priority.INTERIM:
             self.languages[utterance.channel] = language
-        plan = decoding.router.plan(best.plan.shift, language)
-        if (language, plan.condition) != (heard.language, best.plan.condition):
+        plan = router.plan(best.plan.shift, language)
+        is_misplaced = router.chooses_model and language_choice.belongs_to_parakeet(
+            heard, best.plan
+        )
+        if is_misplaced or (language, plan.condition) != (heard.language, best.plan.condition):
             best = self.attempt(decoding.stream, utterance, plan, priority, 2)
         best = self._or_higher_shift(decoding, best, language)
         segment = _segment(utterance, best, self._heard(utterance, best))
         return Decoded(utterance, best.plan, segment, heard.language_confidence)
 
     def attempt(
-        self, stream: str, utterance: Utterance, plan: Plan, priority: Priority, revision: int = 0
+        self,
+        stream: str,
+        utterance: Utterance,
+        plan: Plan,
+        priority: Priority,
+        revision: int = 0,
+        model: str | None = None,
     ) -> Attempt:
         audio = plan.correction.correct(utterance.raw, utterance.rate)
         request = Request(
@@ -127,12 +152,17 @@ class Decoder:
             plan.vocabulary,
             self._guards,
             priority,
-            self._model,
+            model or self._model,
             None if plan.adapter == NO_ADAPTER else plan.adapter,
             revision,
             plan.translate,
+            plan.expected_language,
         )
         return Attempt(plan, audio, request, self._submit(request))
+
+    def _as_foreign(self, decoding: Decoding) -> Decoding:
+        same = decoding.utterance, decoding.router, decoding.priority
+        return self.start(f"{decoding.stream}+", *same, expected=language_choice.MANDARIN)
 
     def _wait(self, attempt: Attempt) -> Hypothesis:
         return attempt.answer.result(self._time_left())

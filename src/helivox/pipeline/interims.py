@@ -27,11 +27,15 @@ class Interims:
     """For one channel, one at a time. No method waits for the recogniser."""
 
     def __init__(
-        self, recogniser: Recogniser, router: Callable[[], Router], languages: dict[int, str]
+        self,
+        recogniser: Recogniser,
+        router: Callable[[], Router],
+        languages: dict[int, str],
+        model: str | None = None,
     ) -> None:
         """`languages` are those of the decoder that gives the channel its captions."""
         self._recogniser, self._router = recogniser, router
-        self._decoder = Decoder(self._submit, lambda: _STALE, languages=languages)
+        self._decoder = Decoder(self._submit, lambda: _STALE, model=model, languages=languages)
         self._threads, self._lock = Threads(), threading.Lock()
         self._wanted: Utterance | None = None
         self._answer: Future[Hypothesis] = Future()

@@ -11,7 +11,9 @@ from helivox.acoustics.corrections.base import Correction
 from helivox.acoustics.gas import Shift
 from helivox.condition import AUTO, NO_ADAPTER, Condition
 from helivox.errors import BadInput
-from helivox.recognition.starters import CORRECTION, STARTER, is_starter, starter_for
+from helivox.recognition.checkpoints import DEFAULT_MODEL, is_parakeet
+from helivox.recognition.languages import EUROPEAN
+from helivox.recognition.starters import CORRECTION, STARTER, is_starter, starter_for, starter_named
 from helivox.registry import Registry, SavedCondition
 
 NEAR = 0.15
@@ -32,6 +34,8 @@ class Plan:
     """A version, STARTER or NO_ADAPTER. The model's family picks one of its windows."""
     condition: str
     """The name of the saved condition, if one is used."""
+    expected_language: str
+    """While `language` is AUTO, the default's model for this one does the detecting."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Router:
     def __init__(self, given: Condition, registry: Registry | None, model: str | None) -> None:
         """`model` is the one that the recogniser runs."""
         given.check()
+        self.chooses_model, self._registry = model == DEFAULT_MODEL, registry
+        model = None if self.chooses_model else model  # which runs any model's adapter
         saved = _needed(registry).condition(given.name) if given.name else None
         self.condition = _complete(given, saved, registry, model)
         """What holds if no saved condition is near."""
@@ -73,18 +79,31 @@ class Router:
         conditions = self.condition, *(complete for _, complete in self._candidates)
         return max(condition.correction().max_stretch for condition in conditions)
 
-    def plan(self, shift: Shift, language: str = AUTO) -> Plan:
+    def plan(self, shift: Shift, language: str = AUTO, expected: str | None = None) -> Plan:
         """`language` is the one that was heard. A language that was asked for wins."""
         chosen = self.routes(shift).to(language)
+        language = chosen.language_code() or language
+        if not self._knows(chosen.adapter, expected if language == AUTO else language):
+            chosen = replace(chosen.with_front_end_of(Condition()), adapter=STARTER)
         return Plan(
             shift,
             chosen.correction(shift),
-            chosen.language_code() or language,
+            language,
             chosen.hints(),
             chosen.translates,
             chosen.adapter or NO_ADAPTER,
             chosen.name or "",
+            expected or "en",
         )
+
+    def _knows(self, adapter: str | None, language: str | None) -> bool:
+        """Whether its model does, where another model could take the language."""
+        if not (self.chooses_model and adapter and language):
+            return True
+        if adapter == STARTER or language in EUROPEAN:
+            return True
+        card = starter_named(adapter) or _needed(self._registry).adapter(adapter)
+        return not is_parakeet(card.base_model)
 
     def routes(self, heard: Shift | None = None) -> Routes:
         """Depth and gas choose, unless there are none or the voice that was `heard` denies them."""

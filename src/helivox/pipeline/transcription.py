@@ -20,6 +20,7 @@ from helivox.pipeline.events import ChannelEvent, Interim, Skipped, Utterance
 from helivox.pipeline.interims import Interims
 from helivox.pipeline.recording import RecordingPipeline, whole_clips
 from helivox.pipeline.routing import Router
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 from helivox.recognition.types import (
     MAX_UTTERANCE,
     PATIENCE,
@@ -35,6 +36,8 @@ from helivox.transcript import DEFAULT_OPTIONS, AudioInfo, Event, Notice, Option
 
 _UTTERANCES_AHEAD = 32  # enough to fill batches; it is what keeps memory flat
 _WORTH_A_NOTICE: Seconds = 2.0
+
+type _Item = Event | Decoding | Skipped | Exception | None
 
 
 class Pipeline:
@@ -60,7 +63,7 @@ class TranscriptionRun:
         self._condition, self._options, self._whole = condition, options, pipeline.whole
         self._id = logs.stream_id()
         self._deadline = None if options.timeout is None else time.monotonic() + options.timeout
-        self._items = queue.SimpleQueue[Event | Decoding | Skipped | Exception | None]()
+        self._started, self._items = queue.SimpleQueue[_Item](), queue.SimpleQueue[_Item]()
         self._room = threading.Semaphore(_UTTERANCES_AHEAD)
         self._threads = Threads()
         self._cancelled = self._threads.stopping
@@ -68,10 +71,12 @@ class TranscriptionRun:
         self._admitted = False
         self._decoder = Decoder(self._submit, self._time_left, not self._whole, options.model)
         self._threads.start("reading", lambda: self._read(source))
+        self._threads.start("redirecting", self._redirect)
 
     def cancel(self) -> None:
         self._threads.stop(timeout=0)  # it may be waiting on a pipe
         self._items.put(Cancelled("the transcription was cancelled"))
+        self._started.put(None)
         self._room.release()
         for answer in self._unanswered.copy():
             answer.cancel()
@@ -125,9 +130,12 @@ class TranscriptionRun:
             router, options = self._router(), self._options
             with open_audio(source, options.raw, options.live) as audio:
                 priors = router.condition.priors(audio.channels, options.channels)
-                self._items.put(AudioInfo(audio.rate, audio.channels))
+                self._started.put(AudioInfo(audio.rate, audio.channels))
                 blocks, languages = self._blocks(audio), self._decoder.languages
-                interims = {c: Interims(self._recogniser, self._router, languages) for c in priors}
+                interims = {
+                    c: Interims(self._recogniser, self._router, languages, options.model)
+                    for c in priors
+                }
                 events: Iterator[ChannelEvent]
                 if self._whole:
                     events = whole_clips(blocks, audio.rate, priors)
@@ -142,19 +150,32 @@ class TranscriptionRun:
                         # A file keeps one adapter, but a live stream may outlast many.
                         if options.live:
                             router = self._route_again(router, event)
-                        self._items.put(self._decoder.start(self._id, event, router, priority))
+                        self._started.put(self._decoder.start(self._id, event, router, priority))
                     elif isinstance(event, Interim):
                         interims[event.utterance.channel].offer(
-                            event.utterance, lambda guess: self._items.put(guess.segment)
+                            event.utterance, lambda guess: self._started.put(guess.segment)
                         )
                     elif isinstance(event, Notice | Skipped):
-                        self._items.put(event)
+                        self._started.put(event)
+            self._started.put(None)
+        except Exception as error:
+            self._started.put(error)
+
+    def _redirect(self) -> None:
+        """Also ahead of the results, so that the second model's batches fill too."""
+        try:
+            while (item := self._started.get()) is not None:
+                self._items.put(
+                    self._decoder.redirected(item) if isinstance(item, Decoding) else item
+                )
             self._items.put(None)
         except Exception as error:
             self._items.put(error)
 
     def _router(self) -> Router:
-        return Router(self._condition, self._registry, self._recogniser.model)
+        model, pinned = self._recogniser.model, self._options.model
+        model = model_name(pinned) if pinned and model == DEFAULT_MODEL else model
+        return Router(self._condition, self._registry, model)
 
     def _route_again(self, router: Router, utterance: Utterance) -> Router:
         """The present routes, unless the change to the registry would end the stream."""

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from helivox.recognition.checkpoints import DEFAULT_MODEL, SMALL
 from helivox.recognition.lora import Lora
+from helivox.recognition.parakeet import family as parakeet
 from helivox.recognition.types import Model
 from helivox.recognition.whisper import family as whisper
 from helivox.runtime.capacity import Capacity
+
+type Adapt = Callable[[Lora | None, Callable[[], Model]], Model]
+"""Makes a model, given an adapter and the model for its other languages."""
 
 
 class Family(Protocol):
@@ -20,11 +25,10 @@ class Family(Protocol):
 
     def load(
         self, model: str, engine: str, threads: int | None, beam: int, capacity: Capacity
-    ) -> Callable[[Lora | None, Callable[[], Model]], Model]:
-        """What makes a model, given an adapter and the model for its other languages."""
+    ) -> Adapt: ...
 
 
-FAMILIES: dict[str, Family] = {"whisper": whisper}
+FAMILIES: dict[str, Family] = {"parakeet": parakeet, "whisper": whisper}
 """The first that owns a model runs it. The trainer has a table with the same names."""
 
 
@@ -34,3 +38,9 @@ def family_name(model: str) -> str:
 
 def family_of(model: str) -> Family:
     return FAMILIES[family_name(model)]
+
+
+def engine_for(model: str, engine: str | None) -> str:
+    """For the default, each family takes its own engine on the same device."""
+    model = SMALL if model == DEFAULT_MODEL else model
+    return family_of(model).engine_for(model, engine)

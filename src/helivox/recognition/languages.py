@@ -14,6 +14,17 @@ _ALIASES = {"cmn": "zh", "chinese": "zh", "mandarin": "zh", "english": "en", "nb
 _ALIASES |= dict.fromkeys(["中文", "汉语", "普通话"], "zh") | dict.fromkeys(["英文", "英语"], "en")
 _TRADITIONAL = {"hant", "tw", "hk", "mo"}
 TRADITIONAL_CHINESE = "zh-Hant"
+UNDETERMINED = "und"
+"""A language that the model does not know, and so cannot name."""
+
+EUROPEAN = frozenset(
+    {"bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it", "lt", "lv"}
+    | {"mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk"}
+)
+"""Those that Parakeet knows."""
+
+FEW_WORDS = 4
+"""Fewer than this do not show which of those they are in."""
 
 
 def parse_language(tag: str) -> str:

@@ -5,6 +5,7 @@ import itertools
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from copy import replace
@@ -14,11 +15,10 @@ from typing import Self
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput, Cancelled, DeadlineExceeded
-from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
-from helivox.recognition.families import family_of
-from helivox.recognition.loaded import MAX_LOADED, LoadedModels
+from helivox.recognition.checkpoints import DEFAULT_MODEL
 from helivox.recognition.lora import Lora
-from helivox.recognition.starters import STARTER, starter_for
+from helivox.recognition.models import Models
+from helivox.recognition.starters import STARTER
 from helivox.recognition.types import DEFAULT_BEAM, Hypothesis, Model, Priority, Request
 from helivox.runtime.capacity import Capacity
 from helivox.runtime.threads import Threads
@@ -35,6 +35,12 @@ class _Job:
     deadline: float | None = field(compare=False)
     model: Future[Model] = field(compare=False)
     answer: Future[Hypothesis] = field(compare=False, default_factory=Future)
+
+    @cached_property
+    def limits(self) -> tuple[str, int, int]:
+        """Its model's name, workers and largest batch. The model must have loaded, or failed to."""
+        model = None if self.model.exception() else self.model.result()
+        return (model.name, model.workers, model.max_batch) if model else ("", 1, 1)
 
     @cached_property
     def kind(self) -> tuple[Priority, Future[Model], int | None]:
@@ -56,19 +62,17 @@ class LocalRecogniser:
     time, and leaves a worker free.
     """
 
-    def __init__(self, models: LoadedModels, first: str | None = STARTER) -> None:
-        """The adapter `first` is loaded now, so that a model that cannot be is found at once."""
-        model = models.get(first).result()
-        self.model, self.models = model.name, models
-        self.workers, self._max_batch = model.workers, model.max_batch
+    def __init__(self, models: Models) -> None:
+        self.model, self.models = models.name, models
+        self.workers = 0
+        """As many as the loaded model that can use the most."""
         self._waiting: list[_Job] = []
         self._changed = threading.Condition()
         self._arrivals = itertools.count()
         self._threads = Threads()
         self._live_until = 0.0
         self._on_other_work = 0
-        for _ in range(self.workers):
-            self._threads.start("recogniser", self._work, restart=True)
+        self._running = Counter[str]()
 
     @classmethod
     def load(
@@ -80,38 +84,38 @@ class LocalRecogniser:
         adapters: Callable[[str], Lora] = _no_adapters,
         first: str | None = STARTER,
         capacity: Capacity = _PASSING,
+        preferred: tuple[str, ...] = (),
     ) -> Self:
-        """`adapters` finds a version, as `Registry.lora` does. `capacity` is the torch engine's."""
-        engine = (family := family_of(model)).engine_for(model, engine)
-        adapt = family.load(model, engine, threads, beam, capacity)
-        starter = starter_for(model_name(model))
+        """`adapters` finds a version, as `Registry.lora` does.
 
-        def load(version: str | None) -> Model:
-            lora = starter if starter and version == starter.version else None
-            if version and not lora:
-                lora = adapters(version)
-            if lora and lora.base_model != model_name(model):
-                raise BadInput(f"adapter {version} is for {lora.base_model}, not for {model}")
-            below = None if lora is starter else STARTER
-            return adapt(lora, lambda: models.get(below).result())
-
-        most = 4 * capacity.slots if engine == "torch" else MAX_LOADED  # only a whole model is big
-        return cls(models := LoadedModels(load, starter.version if starter else None, most), first)
+        The adapter `first` is loaded now, so that a model that cannot be is found at once. With the
+        default, that is on the model that is `preferred`, or else on the one for English.
+        """
+        recogniser = cls(Models(model, engine, threads, beam, adapters, capacity))
+        recogniser._staff(recogniser.models.get(first, preferred).result().workers)
+        return recogniser
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         if self._threads.stopping.is_set():
             raise Cancelled("the recogniser is closed")
-        model = self.models.get(request.adapter)
+        model = self.models.for_request(request)
         job = _Job((request.priority, next(self._arrivals)), request, deadline, model)
         model.add_done_callback(lambda _: self._enqueue(job))
         return job.answer
+
+    def _staff(self, workers: int) -> None:
+        while self.workers < workers:
+            self.workers += 1
+            self._threads.start("recogniser", self._work, restart=True)
 
     def _enqueue(self, job: _Job) -> None:
         with self._changed:
             if self._threads.stopping.is_set():
                 job.answer.cancel()
+                return
             if job.request.priority in (Priority.FRESH, Priority.INTERIM):
                 self._live_until = time.monotonic() + _LIVE_FOR
+            self._staff(job.limits[1])
             bisect.insort(self._waiting, job)
             self._changed.notify()
 
@@ -133,30 +137,33 @@ class LocalRecogniser:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._threads.stopping.is_set() or self._share())
+                self._changed.wait_for(lambda: self._threads.stopping.is_set() or self._batch())
                 if self._threads.stopping.is_set():
                     return
-                share, other = self._share(), self._waiting[0].request.priority != Priority.FRESH
-                self._on_other_work += other
-                alike = (job for job in self._waiting if job.kind == self._waiting[0].kind)
-                for job in (jobs := list(itertools.islice(alike, share))):
+                for job in (jobs := self._batch()):
                     self._waiting.remove(job)
-                if self._share():  # one at a time, since there may be a hundred
+                model, other = jobs[0].limits[0], jobs[0].request.priority != Priority.FRESH
+                self._running[model] += 1
+                self._on_other_work += other
+                if self._batch():  # one at a time, since there may be a hundred
                     self._changed.notify()
             if jobs := [job for job in jobs if _begin(job)]:
                 self._answer(jobs)
             with self._changed:
+                self._running[model] -= 1
                 self._on_other_work -= other
 
-    def _share(self) -> int:
-        """How many jobs a worker may take now."""
-        if not self._waiting:
-            return 0
-        priority = self._waiting[0].request.priority
+    def _batch(self) -> list[_Job]:
+        """The jobs that a worker may take now."""
+        free = (job for job in self._waiting if self._running[job.limits[0]] < job.limits[1])
+        if not (first := next(free, None)):
+            return []
+        (_, workers, most), priority = first.limits, first.request.priority
         if priority != Priority.FRESH and time.monotonic() < self._live_until:
-            return int(self._on_other_work < max(self.workers - 1, 1))
+            return [first] if self._on_other_work < max(self.workers - 1, 1) else []
         peers = sum(job.request.priority == priority for job in self._waiting)
-        return min(self._max_batch, math.ceil(peers / self.workers))
+        alike = (job for job in self._waiting if job.kind == first.kind)
+        return list(itertools.islice(alike, min(most, math.ceil(peers / workers))))
 
     def _answer(self, jobs: list[_Job]) -> None:
         began = time.monotonic()

@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import ml_dtypes  # noqa: F401  # which teaches NumPy bfloat16
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
 from helivox.audio.samples import Seconds
 from helivox.errors import BadInput
@@ -57,14 +62,11 @@ class LoraConfig(BaseModel):
         return float(self.lora_alpha / self.r ** (0.5 if self.use_rslora else 1))
 
 
-def read_changes(folder: Path) -> dict[str, tuple[Any, Any]]:
+def read_changes(folder: Path) -> dict[str, tuple[NDArray[np.float32], NDArray[np.float32]]]:
     """By each module's name, its A and its scaled B.
 
     PEFT would skip weights that do not fit, and obey more of the config.
     """
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
     scale, changes = LoraConfig.read(folder).scale, {}
     try:
         weights = load_file(folder / WEIGHTS)
@@ -75,9 +77,10 @@ def read_changes(folder: Path) -> dict[str, tuple[Any, Any]]:
         down, up = weights.pop(key), weights.pop(key.replace("lora_A", "lora_B"), None)
         if up is None or down.ndim != 2 or up.ndim != 2:
             raise BadInput(f"the adapter has no pair of matrices for {name}")
-        if not (down.isfinite().all() and up.isfinite().all()):
+        down, up = down.astype(np.float32), up.astype(np.float32)
+        if not (np.isfinite(down).all() and np.isfinite(up).all()):
             raise BadInput(f"the adapter holds NaN or infinite weights in {name}")
-        changes[name] = down.float(), scale * up.float()
+        changes[name] = down, scale * up
     if weights:
         raise BadInput(f"the adapter holds more than LoRA weights, such as {min(weights)}")
     return changes

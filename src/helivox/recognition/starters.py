@@ -24,5 +24,9 @@ def starter_for(model: str | None) -> Lora | None:
     return None
 
 
+def starter_named(version: str) -> Lora | None:
+    return next((starter_for(c["base_model"]) for _, c in _CARDS if c["version"] == version), None)
+
+
 def is_starter(version: str | None) -> bool:
     return version == STARTER or any(version == card["version"] for _, card in _CARDS)

@@ -1,12 +1,16 @@
 """What is asked of a recogniser, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Protocol
 
-from helivox.audio.samples import Samples, Seconds
+import numpy as np
+
+from helivox.audio.samples import SPEECH_RATE, Samples, Seconds
+from helivox.errors import BadInput
+from helivox.recognition.checkpoints import DEFAULT_MODEL, model_name
 
 MAX_UTTERANCE: Seconds = 30.0
 """The most audio in one request. Every model family takes this much."""
@@ -34,6 +38,7 @@ class Rejection(StrEnum):
     NO_WORDS = "no words"
     INVENTED = "invented text"
     RAN_ON = "more text than could be spoken"
+    OTHER_LANGUAGE = "a language that the model does not know"
     CRY = "a scream, a groan or a held vowel"
 
 
@@ -58,6 +63,23 @@ class Request:
     """Counts up when the same utterance is asked for in another way."""
     translate: bool = False
     """Into English. `language` is still the one that is spoken."""
+    expected_language: str | None = None
+    """Where the default has several models, it chooses one while `language` is None."""
+
+    @property
+    def duration(self) -> Seconds:
+        return len(self.samples) / SPEECH_RATE
+
+    def check(self, model: str) -> None:
+        """Whether `model` can be given it."""
+        if self.model and model_name(self.model) not in (model, DEFAULT_MODEL):
+            raise BadInput(f"this recogniser runs {model}, not {self.model}")
+        if not 0 < self.duration <= MAX_UTTERANCE:
+            raise BadInput(
+                f"an utterance of {self.duration:.1f} s does not fit a {MAX_UTTERANCE:g} s window"
+            )
+        if not np.isfinite(self.samples).all():
+            raise BadInput("the audio holds NaN or infinite samples")
 
 
 @dataclass(frozen=True)
@@ -95,6 +117,8 @@ class Model(Protocol):
     """How many threads may usefully call it at once."""
     max_batch: int
     """How many utterances each of them should bring."""
+    memory: Mapping[str, int]
+    """The bytes of each set of weights that it holds. Those that it shares have the same key."""
 
     def window(self, samples: Samples) -> int:
         """Utterances with the same window can share a batch."""
@@ -108,7 +132,7 @@ class Recogniser(Protocol):
 
     @property
     def model(self) -> str | None:
-        """The base model that it runs, if that is known yet."""
+        """The base model that it runs or DEFAULT_MODEL, if that is known yet."""
 
     def submit(self, request: Request, deadline: float | None = None) -> Future[Hypothesis]:
         """Start on `request`, or raise Overloaded. Cancelling the future withdraws the work.

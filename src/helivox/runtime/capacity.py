@@ -1,4 +1,4 @@
-"""How much one copy of a model takes on, in an engine that batches on a GPU."""
+"""How much one recogniser takes on. All but the memory is for an engine that batches on a GPU."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ class Capacity:
     """Of the GPU's memory."""
     graphs: bool = False
     """Capturing them pays only in a process that goes on serving."""
+    memory_gb: float = 3.0
+    """For the weights of the models that stay loaded, outside any GPU."""
 
 
 SERVING = Capacity(rows=64, slots=17, rank=32, graphs=True)

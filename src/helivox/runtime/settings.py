@@ -65,7 +65,8 @@ class Settings(BaseSettings):
     drain_s: float = Field(20, ge=0)
     max_connection_age_s: int | None = Field(None, ge=1, le=10**6)
     model: str | None = None
-    engine: Literal["ctranslate2", "torch"] | None = None
+    engine: Literal["ctranslate2", "onnx", "torch"] | None = None
+    model_memory_gb: float = Field(SERVING.memory_gb, gt=0)
     gpus_per_replica: float | None = Field(None, gt=0, le=1)
     rows: int = Field(SERVING.rows, ge=1, le=256)
     adapter_slots: int = Field(SERVING.slots, ge=1, le=256)

@@ -311,8 +311,9 @@ class Entry(_message.Message):
     """Rises in the order of writing. 0 for an interim."""
     kind: _builtins.str
     """"caption", "not-understood", "interim", "gap", "alert", "alarm", "cleared", "acknowledged",
-    "corrected", "hold", "released", "changed" or "notice". An interim stands until its channel's
-    next one, and an empty one withdraws it.
+    "corrected", "revised", "hold", "released", "changed" or "notice". An interim stands until its
+    channel's next one, and an empty one withdraws it. "revised" has a better model's text for an
+    earlier caption, which now holds that text too.
     """
     steady: _builtins.float
     """The same in seconds, by a clock that never jumps. Sort by this."""
@@ -326,11 +327,11 @@ class Entry(_message.Message):
     """Set on speech that was filled in afterwards, and on its alerts."""
     who: _builtins.str
     about: _builtins.int
-    """The entry that this one clears, acknowledges, corrects or releases, or a hold's alert."""
+    """The entry that this one clears, acknowledges, corrects, revises or releases, or a hold's alert."""
     closed_by: _builtins.str
     """Who has acknowledged this alert or alarm, or released this hold."""
     original: _builtins.str
-    """What the recogniser wrote, if `text` is a correction."""
+    """What the recogniser wrote, if `text` is a correction; in a revision, the first text."""
     depth_m: _builtins.float
     shift: _builtins.float
     """Of the voice, whichever correction the recogniser got."""

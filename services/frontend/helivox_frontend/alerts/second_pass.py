@@ -14,6 +14,7 @@ from helivox.errors import HelivoxError
 from helivox.live.entries import LATE, Entry, Phrase
 from helivox.pipeline.decoder import Decoded, Decoder
 from helivox.pipeline.routing import Router
+from helivox.recognition.checkpoints import SMALL, is_parakeet
 from helivox.recognition.types import PATIENCE, Priority, Rejection
 from helivox.runtime import logs
 from helivox.runtime.threads import Threads, surviving
@@ -22,7 +23,8 @@ from helivox_frontend.alerts.phrase_alerts import Alerts
 from helivox_frontend.alerts.spotting import likeness, spot
 from helivox_frontend.records.clock import Clock
 
-_DOUBTFUL = 0.9
+_DOUBTFUL = {False: 0.9, True: 0.95}
+"""By whether Parakeet wrote it, which is surer of itself."""
 _CALL_WORDS = 8
 _LEAST_LIKENESS = 0.3
 _AT_ONCE = 8
@@ -53,15 +55,19 @@ def is_doubtful(segment: Segment, decoder: Decoder, language: str | None) -> boo
     is_english = (language or decoder.languages.get(segment.channel, "en")) == "en"
     is_short = len(segment.text.split()) <= _CALL_WORDS
     is_speech = segment.rejection not in (Rejection.NOT_SPEECH, Rejection.CRY)
-    return is_english and is_short and is_speech and segment.confidence < _DOUBTFUL
+    is_unsure = segment.confidence < _DOUBTFUL[is_parakeet(segment.model)]
+    return is_english and is_short and is_speech and is_unsure
 
 
 def with_phrases(
     decoder: Decoder, first: Decoded, router: Router, phrases: Sequence[Phrase]
 ) -> str:
     hints = Condition(vocabulary=tuple(p.text for p in phrases if p.text.isascii())).hints()
+    # Whisper's prompt finds far more calls than Parakeet's hints do, and it errs in other ways.
+    model = SMALL if router.chooses_model and is_parakeet(first.segment.model) else None
+    router = Router(Condition(), None, model) if model else router
     plan = replace(router.plan(first.plan.shift, "en"), language="en", vocabulary=hints)
-    attempt = decoder.attempt(logs.stream_id(), first.utterance, plan, Priority.LATE)
+    attempt = decoder.attempt(logs.stream_id(), first.utterance, plan, Priority.LATE, model=model)
     return attempt.answer.result(PATIENCE).text
 
 

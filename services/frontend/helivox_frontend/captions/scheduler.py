@@ -5,6 +5,7 @@ too long or fails joins the backlog. It is stored from the moment that it is cut
 is, so after a restart it is read again from the archive.
 """
 
+import itertools
 import logging
 import threading
 import time
@@ -33,6 +34,7 @@ from helivox_frontend import metrics
 from helivox_frontend.alerts.phrase_alerts import Alerts
 from helivox_frontend.alerts.second_pass import SecondPass, is_doubtful
 from helivox_frontend.captions.backlog import Backlog, Job, PendingSpeech
+from helivox_frontend.captions.revision import Revisions, written
 from helivox_frontend.records.gaps import NOT_CAPTIONED
 from helivox_frontend.records.records import Records
 
@@ -63,6 +65,7 @@ class CaptionScheduler:
         for job in jobs:
             self._waiting[job.speech.channel][job.key] = job.end
         self._backlog = Backlog(jobs)
+        self._revisions = Revisions(self._logbook, alerts, recogniser, self._is_idle)
         for _ in range(_LATE_AT_ONCE):
             self._threads.start("late captions", self._fill_in, restart=True)
 
@@ -102,7 +105,12 @@ class CaptionScheduler:
         with self._changed:
             self._changed.wait_for(lambda: not self._lanes, patience)
         self._backlog.close()
+        self._revisions.close()
         self._threads.stop(timeout=0)  # what waits for the pool is stored, and is taken up again
+
+    def _is_idle(self) -> bool:
+        with self._changed:
+            return not (self._backlog or self._lanes)
 
     def _router(self, condition: Condition) -> Router:
         """A saved condition that is gone, unfit or out of reach must not stop the captions."""
@@ -158,7 +166,7 @@ class CaptionScheduler:
             self._finish(job, [self._missed(speech, Code.AUDIO_NOT_KEPT())], priority)
             return
         if job.failures:  # perhaps of its adapter
-            router = Router(replace(speech.condition, name=None), None, None)
+            router = Router(replace(speech.condition, name=None), None, self._recogniser.model)
         else:
             router = self._router(speech.condition)
         decoder = self._decoders[speech.channel]
@@ -169,14 +177,21 @@ class CaptionScheduler:
             metrics.count(part.segment)
             kind = Kind.NOT_UNDERSTOOD if part.segment.rejection else Kind.CAPTION
             entries.append(self._entry(kind, speech, part))
-        alerts, language = self._finish(job, entries, priority), router.condition.language_code()
-        for part, entry, phrases in zip(parts, entries, alerts, strict=True):
+        logged, language = self._finish(job, entries, priority), router.condition.language_code()
+        # A caption that stands over a gap has the gap's audio too, whose words would come twice.
+        spans = itertools.pairwise(part.utterance.span for part in parts)
+        are_apart = all(one.end <= other.start for one, other in spans)
+        for part, (entry, phrases) in zip(parts, logged, strict=True):
+            if are_apart:
+                self._revisions.offer(entry, part, router)
             if not phrases and is_doubtful(part.segment, decoder, language):
                 entry = replace(entry, late=priority == Priority.LATE)
                 self._second_pass.start(entry, decoder, part, router)
 
-    def _finish(self, job: Job, entries: list[Entry], priority: Priority) -> list[list[Phrase]]:
-        """Log all of an utterance at once, and give the alert phrases that each entry holds."""
+    def _finish(
+        self, job: Job, entries: list[Entry], priority: Priority
+    ) -> list[tuple[Entry, list[Phrase]]]:
+        """Log all of an utterance at once, and give each entry with the alert phrases it holds."""
         delay, logged = self._logbook.clock.now() - job.end, []
         alerts = [self._alerts.find(one) if one.kind == Kind.CAPTION else [] for one in entries]
         with self._logbook.writing():
@@ -191,35 +206,24 @@ class CaptionScheduler:
         for entry in logged:
             facts = {"channel": entry.channel, "entry": entry.id, "delay_s": round(delay, 3)}
             log.info("An utterance is logged.", extra=facts)
-        return alerts
+        return list(zip(logged, alerts, strict=True))
 
     def _entry(self, kind: Kind, speech: PendingSpeech, decoded: Decoded) -> Entry:
         segment, shift = decoded.segment, decoded.plan.shift
         span = decoded.utterance.span  # whose margin may have lost a first or last word
         lost = time_within(speech.lost, speech.origin + span.start, speech.origin + span.end)
-
-        def within(time: Seconds) -> Seconds:
-            return round(time - segment.start, 3)
-
         return self._logbook.entry(
             kind,
-            segment.text,
-            speech.origin + segment.start,
-            duration=within(segment.end),
+            steady=speech.origin + segment.start,
+            duration=round(segment.end - segment.start, 3),
             channel=speech.channel,
             topic=segment.rejection,
             lost_s=round(lost, 3) or None,
             depth_m=speech.condition.depth_m,
             shift=round(shift.factor, 3),
             density=round(shift.density, 2),
-            confidence=round(segment.confidence, 3),
-            language=segment.language,
-            model=segment.model,
-            adapter=segment.adapter,
             condition=segment.condition,
-            words=tuple(
-                replace(w, start=within(w.start), end=within(w.end)) for w in segment.words
-            ),
+            **written(segment),
         )
 
     def _missed(self, speech: PendingSpeech, reason: Message) -> Entry:

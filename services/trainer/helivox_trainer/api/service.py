@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterator
+from copy import replace
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from helivox.v1.training_pb2_grpc import TrainingServiceServicer
 from helivox_trainer.data.corpora import Corpora
 from helivox_trainer.jobs.store import REPORT, Jobs
 from helivox_trainer.promotion import PromotionGate
+from helivox_trainer.recipes.base_models import check_model, model_to_train
 from helivox_trainer.recipes.table import check_corpus
 
 MAX_ADAPTER_BYTES = 2**30
@@ -61,11 +63,15 @@ class TrainingService(TrainingServiceServicer):
 
     def SubmitJob(self, request: pb.SubmitJobRequest, context: Context) -> pb.SubmitJobResponse:
         model = request.spec.model = model_name(request.spec.model or self._model)
-        if model != self._model and not is_hub_name(model):
+        if model not in (self._model, DEFAULT_MODEL) and not is_hub_name(model):
             raise BadInput(f"the model must be {self._model} or a name on Hugging Face")
         try:
             spec = self._gate.pinned(read(request.spec, JobSpec))
-            check_corpus(spec, Corpora(self._store).clips(spec.corpus))
+            clips = Corpora(self._store).clips(spec.corpus)
+            if model == DEFAULT_MODEL:
+                spec = replace(spec, model=model_to_train(spec, clips, self._registry))
+            check_model(spec, clips)
+            check_corpus(spec, clips)
         except BadRows as error:
             return pb.SubmitJobResponse(problems=error.problems[:_MOST_PROBLEMS])
         self._submitted(job := self._jobs.submit(spec))

@@ -11,7 +11,8 @@ import numpy as np
 
 from helivox.acoustics.corrections.envelope import Envelope
 from helivox.acoustics.gas import Shift
-from helivox.acoustics.simulation import dives
+from helivox.acoustics.shift_tracking import LEAST_HELIUM
+from helivox.acoustics.simulation import dives, scenes
 from helivox.acoustics.simulation.tract import RATE
 from helivox.audio.samples import (
     SPEECH_RATE,
@@ -30,6 +31,8 @@ from helivox_trainer.hyperparameters import Recipe
 
 _CLEAN, _IN_AIR = 0.1, 0.2
 """The shares that stay as they are, and that stay in air, with or without the comms' noise."""
+_SHOUTED, _UNSCRAMBLED, _JETTING = 0.2, 0.16, 0.3
+"""The shares of the hard lines that have each."""
 _ERRORS = 0.045, 0.25  # in the logs of factor and density: about the detector's
 _MARGIN: tuple[Seconds, Seconds] = 0.05, 0.45
 _SILENT_DB = 38
@@ -51,6 +54,8 @@ class Example:
     spoken: bool = True
     """If not, it is a noise that is as long, so that the window gives nothing away."""
     hints: tuple[str, ...] = ()
+    hard: bool = False
+    """Whether it comes over a working line, and may be shouted or unscrambled."""
 
     @property
     def language(self) -> str:
@@ -73,10 +78,10 @@ class AirCorpus:
         self._load: Callable[[Path], tuple[Samples, int, int]] = lru_cache(_MOST_CACHED)(_spoken)
 
     def plan(self, recipe: Recipe, windows: Sequence[int], count: int, seed: int) -> list[Example]:
-        """Every language gets an equal share. The seed alone decides it."""
+        """The seed alone decides it."""
         random = np.random.default_rng(seed)
-        turns = zip(*(_endless(rows, random) for rows in self._by_language.values()), strict=False)
-        rows = itertools.islice(itertools.chain.from_iterable(turns), count)
+        spoken = [row for rows in self._by_language.values() for row in rows]
+        rows = itertools.islice(_endless(spoken, random), count)
         examples = [self._example(row, recipe, random) for row in rows]
         planned = []
         for start in range(0, count, _SORTED_AMONG):
@@ -108,17 +113,32 @@ class AirCorpus:
         if (chance := random.random()) < _CLEAN and example.spoken:
             return clean
         shift = Shift() if chance < _IN_AIR else dives.random_shift(random)
-        if not example.spoken:
-            sound = dives.noise(len(clean) * RATE // SPEECH_RATE, RATE, random, self.ambience)
-        elif shift.is_air:
-            sound = resample(clean, SPEECH_RATE, RATE)
-        else:
-            sound = dives.in_helium(clean, shift, random)
-        dive = dives.recorded(sound, shift, random, self.ambience)
-        if not shift.is_air:
+        dive = self._dive(example, clean, shift, random)
+        if not (shift := dive.shift).is_air:
             factor, density = np.exp(random.normal(0, _ERRORS)) * (shift.factor, shift.density)
             shift = Shift(max(factor, 1), max(density, 0.7))
         return Envelope(shift).correct(dive.samples, dive.rate).samples[: len(clean)]
+
+    def _dive(
+        self, example: Example, speech: Samples, shift: Shift, random: np.random.Generator
+    ) -> dives.Recording:
+        length = len(speech) * RATE // SPEECH_RATE
+        if is_shouted := example.spoken and example.hard and random.random() < _SHOUTED:
+            speech = scenes.shout(speech, random)
+        if not example.spoken:
+            quiet = silence(length)
+            sound = quiet if example.hard else dives.noise(length, RATE, random, self.ambience)
+        elif shift.is_air:
+            sound = resample(speech, SPEECH_RATE, RATE)
+        else:
+            sound = dives.in_helium(speech, shift, random, "vocoder" if is_shouted else None)
+        if not example.hard:
+            return dives.recorded(sound, shift, random, self.ambience)
+        speaking = np.full(len(sound), example.spoken)
+        scene = scenes.on_a_working_line(sound, speaking, shift, random, self.ambience, _JETTING)
+        if shift.factor >= LEAST_HELIUM and random.random() < _UNSCRAMBLED:
+            return scenes.through_panel(scene.recording, random)
+        return scene.recording
 
     def _example(self, row: Row, recipe: Recipe, random: np.random.Generator) -> Example:
         def another() -> Row:
@@ -147,7 +167,8 @@ class AirCorpus:
             hints = [word.strip(",.?!。，")[: 20 if word.isascii() else 3] for word in words]
             chosen = random.permutation(hints[random.integers(2) :])
             example = replace(example, hints=tuple(map(str, chosen)))
-        return replace(example, spoken=random.random() > recipe.non_speech)
+        spoken, hard = random.random() > recipe.non_speech, random.random() < recipe.hard_lines
+        return replace(example, spoken=spoken, hard=hard)
 
 
 def _endless(rows: Sequence[Row], random: np.random.Generator) -> Iterator[Row]:

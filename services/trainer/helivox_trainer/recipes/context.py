@@ -16,12 +16,14 @@ from helivox_trainer.jobs.progress import ProgressMeter
 from helivox_trainer.jobs.results import TaskResult
 from helivox_trainer.jobs.store import FINAL, MERGED, Jobs, Task
 from helivox_trainer.models.family import AdapterLearner, Learner, TrainingExample, TrainingFamily
+from helivox_trainer.models.parakeet.family import ParakeetTraining
 from helivox_trainer.models.whisper.family import WhisperTraining
 from helivox_trainer.recipes.table import recipe_for
 
 STEPS, CLIPS = "steps", "clips"
 FAMILIES: dict[str, Callable[[LocalRecogniser, bool], TrainingFamily]] = {
-    "whisper": WhisperTraining
+    "parakeet": ParakeetTraining,
+    "whisper": WhisperTraining,
 }
 
 

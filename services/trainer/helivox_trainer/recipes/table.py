@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from copy import replace
+from typing import Any
 
 from helivox.acoustics.corrections.amgan.weights import AMGAN, PAPER_FORM
 from helivox.acoustics.corrections.physspeed import PAPER_SPEED
 from helivox.condition import Condition
 from helivox.errors import BadInput
 from helivox.manifest import UNLABELLED
+from helivox.recognition.checkpoints import is_parakeet
 from helivox.recognition.starters import STARTER
 from helivox.recognition.types import MAX_UTTERANCE
 from helivox.training import CALIBRATE, WMR2L, BadRows, JobSpec
@@ -52,8 +54,8 @@ RECIPES = {
         dropout=0.0,
         epochs=4,
         fewest_steps=60,
-        examples_per_step=12,
-        seconds_per_pass=45,
+        examples_per_step=6,
+        seconds_per_pass=20,
         learning_rates=(1e-3,),
         decoder_rate=0.25,
         warm_up=0.05,
@@ -62,6 +64,7 @@ RECIPES = {
         gradient_checkpointing=False,
         short_windows=True,
         non_speech=0.04,
+        hard_lines=0.25,
         matching=8,
         paper_protocol=False,
     ),
@@ -103,6 +106,17 @@ RECIPES = {
     CALIBRATE: Recipe(front_end=None, from_starter=True, learning_rates=(), paper_protocol=False),
 }
 
+_GOING_ON = {"modules": "encoder", "rank": 8, "alpha": 16, "learning_rates": (3e-4,)}
+FOR_PARAKEET: dict[str, dict[str, Any]] = {
+    "tuned": _GOING_ON,
+    STARTER: _GOING_ON
+    | {"learning_rates": (5e-4,), "examples_per_step": 8, "matching": 2, "share_kept": 1.0}
+    | {"hard_lines": 0.9, "non_speech": 0.06},  # since the stock model hears an easy line well
+    WMR2L: _GOING_ON,
+    CALIBRATE: {},
+}
+"""The recipes that it takes, with the settings in which they differ. The rest need Whisper."""
+
 
 def recipe_for(spec: JobSpec) -> Recipe:
     if spec.recipe not in RECIPES:
@@ -134,6 +148,8 @@ def recipe_for(spec: JobSpec) -> Recipe:
         raise BadInput(f"unknown variant {spec.variant!r}; use {' or '.join(VARIANTS)}")
     translates = Condition(task=spec.task).translates
     recipe, given = RECIPES[spec.recipe], Condition(front_end=spec.front_end, speed=spec.speed)
+    if spec.model and is_parakeet(spec.model):
+        recipe = replace(recipe, **FOR_PARAKEET.get(spec.recipe, {}))
     if given.names_front_end:
         replace(given, depth_m=0).check()
         if spec.front_end == AMGAN:

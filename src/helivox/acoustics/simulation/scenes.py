@@ -45,6 +45,7 @@ def on_a_working_line(
     shift: Shift,
     random: dives.Random,
     ambience: Sequence[Samples] = (),
+    jetting_share: float = _JETTING,
 ) -> Scene:
     """`voice` is at RATE, and may be silent. `speaking` marks its samples."""
     length, inhaling = len(voice), np.zeros(len(voice), bool)
@@ -63,7 +64,7 @@ def on_a_working_line(
         sound += dives.under(random.uniform(0, 25)) * worksite.tone(length, random)
     if random.random() < _CHAMBER:
         sound = worksite.in_chamber(sound, random)
-    if random.random() < _JETTING:
+    if random.random() < jetting_share:
         jet_db = random.uniform(0, 14)
         sound += dives.under(jet_db) * worksite.jetting(length, random)
     if random.random() < _OTHER * busier or not sound.any():

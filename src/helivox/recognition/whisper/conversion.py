@@ -26,16 +26,17 @@ def convert(name: str, output: str, adapter: str | None = None) -> None:
     converter = TransformersConverter(name)
     if adapter:
         load = converter.load_model
-        converter.load_model = lambda *a, **k: merge(load(*a, **k).float(), Path(adapter))
+        converter.load_model = lambda *a, **k: merge(load(*a, **k), Path(adapter))
     converter.convert(output, quantization="int8")
     AutoTokenizer.from_pretrained(name).backend_tokenizer.save(f"{output}/tokenizer.json")
 
 
 def merge(model: Any, adapter: Path) -> Any:
     for name, (down, up) in read_changes(adapter).items():
-        if not (change := up @ down).isfinite().all():  # finite factors may still overflow
+        weight = model.get_submodule(name).weight.data
+        weight += (exact := weight.float()).new_tensor(up) @ exact.new_tensor(down)
+        if not weight.isfinite().all():  # finite factors may still overflow
             raise ValueError(f"the adapter holds NaN or infinite weights in {name}")
-        model.get_submodule(name).weight.data += change
     return model
 
 

@@ -1,6 +1,6 @@
 """Whisper on the CPU, in 8-bit integers, through CTranslate2."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import ctranslate2
 import numpy as np
@@ -40,6 +40,7 @@ class CTranslate2Engine:
             )
         except Exception as error:  # tokenizers raises nothing narrower
             raise BadInput(f"cannot load the model in {folder}: {error}") from error
+        self.memory: Mapping[str, int] = {str(folder): (folder / "model.bin").stat().st_size}
         self.mel_bands: int = self._model.n_mels
         self.multilingual: bool = self._model.is_multilingual
 

@@ -1,6 +1,6 @@
 """The steps of Whisper that an engine provides. Everything else is in `whisper`, above it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -38,6 +38,7 @@ class Engine[Encoded](Protocol):
     """How many threads may usefully call it at once."""
     max_batch: int
     """How many utterances each of them should bring."""
+    memory: Mapping[str, int]
 
     def encode(self, features: Sequence[NDArray[np.float32]], priority: int) -> list[Encoded]:
         """An engine with a queue of its own keeps the `priority` for all that follows."""

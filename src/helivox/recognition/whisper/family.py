@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from helivox.errors import BadInput
-from helivox.recognition.checkpoints import checked_model_name, local_first, model_name
-from helivox.recognition.devices import has_gpu
+from helivox.recognition.checkpoints import checked_model_name, is_fetched, model_name
+from helivox.recognition.devices import wants_torch
 from helivox.recognition.lora import Lora
 from helivox.recognition.starters import starter_for
 from helivox.recognition.types import Model
-from helivox.recognition.whisper.converted import adapted_model, converted_model
+from helivox.recognition.whisper.converted import adapted_model, converted_model, fetch_default
 from helivox.recognition.whisper.ctranslate2_engine import CTranslate2Engine
 from helivox.recognition.whisper.engine import Engine
 from helivox.recognition.whisper.model import Whisper
@@ -41,11 +41,9 @@ def owns(model: str) -> bool:
 def engine_for(model: str, engine: str | None) -> str:
     """The one asked for or else, if there is a GPU, the one that can use it."""
     is_converted = Path(model, "model.bin").is_file()
-    if engine is not None and engine not in ENGINES:
-        raise BadInput(f"unknown engine {engine!r}; use {' or '.join(ENGINES)}")
     if engine == "torch" and is_converted:
         raise BadInput(f"{model} is in CTranslate2's format, which the torch engine cannot read")
-    return engine or ("torch" if not is_converted and has_gpu() else "ctranslate2")
+    return "torch" if wants_torch(engine, not is_converted) else "ctranslate2"
 
 
 def load(
@@ -57,7 +55,8 @@ def load(
 
 def prepare_model(model: str, engine: str | None) -> None:
     if engine_for(model, engine) == "torch":
-        if local_first(name := checked_model_name(model)) == name:  # or it is in the hub's cache
+        fetch_default(name := checked_model_name(model))
+        if not is_fetched(name):
             from helivox.recognition.whisper.torch.engine import fetch
 
             fetch(name)

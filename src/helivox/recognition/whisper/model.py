@@ -11,7 +11,7 @@ from faster_whisper.tokenizer import Tokenizer
 
 from helivox.audio.samples import SPEECH_RATE, Samples, Seconds, levelled, to_samples
 from helivox.errors import BadInput
-from helivox.recognition.checkpoints import model_name
+from helivox.recognition.checkpoints import TURBO
 from helivox.recognition.languages import in_script, simplified
 from helivox.recognition.lora import Lora, window_for
 from helivox.recognition.types import (
@@ -46,7 +46,7 @@ class _Row:
 
     @property
     def duration(self) -> Seconds:
-        return len(self.request.samples) / SPEECH_RATE
+        return self.request.duration
 
     @property
     def budget(self) -> int:
@@ -66,7 +66,7 @@ class Whisper:
         """`lora` is the adapter that `engine` runs, and `fallback` takes its other languages."""
         self.engine = engine
         self.name, self.workers, self.max_batch = engine.name, engine.workers, engine.max_batch
-        self._beam = beam
+        self.memory, self._beam = engine.memory, beam
         self._adapter = lora.version if lora else None
         self._windows = lora.windows if lora else (WINDOW,)
         self._languages, self._fallback = lora.languages if lora else (), fallback
@@ -76,6 +76,8 @@ class Whisper:
         code, task = language.partition("-")[0], "translate" if translate else "transcribe"
         if translate and not self.engine.multilingual:
             raise BadInput(f"{self.engine.name} knows only English, and cannot translate")
+        if translate and self.name == TURBO:  # it would write the language that was spoken
+            raise BadInput(f"{TURBO} was not trained to translate")
         tokenizer = Tokenizer(self.engine.tokenizer, self.engine.multilingual, task, code)
         if not tokenizer.language and code != "en":
             raise BadInput(f"{self.engine.name} does not know the language {language}")
@@ -92,7 +94,7 @@ class Whisper:
 
     def recognise(self, requests: Sequence[Request]) -> list[Hypothesis]:
         for request in requests:
-            self._check(request)
+            request.check(self.name)
         own = [request for request in requests if self._knows(request.language)]
         rows = [row for row in self._rows(own) if self._knows(row.language)]
 
@@ -120,15 +122,6 @@ class Whisper:
             return True
         return language.partition("-")[0] in self._languages
 
-    def _check(self, request: Request) -> None:
-        if request.model and model_name(request.model) != self.engine.name:
-            raise BadInput(f"this recogniser runs {self.engine.name}, not {request.model}")
-        if not 0 < len(request.samples) <= WINDOW * SPEECH_RATE:
-            seconds = len(request.samples) / SPEECH_RATE
-            raise BadInput(f"an utterance of {seconds:.1f} s does not fit a {WINDOW:g} s window")
-        if not np.isfinite(request.samples).all():
-            raise BadInput("the audio holds NaN or infinite samples")
-
     def _rows(self, requests: Sequence[Request]) -> Iterator[_Row]:
         priority = min((request.priority for request in requests), default=Priority.BULK)
         states = self.encode([request.samples for request in requests], priority)
@@ -142,8 +135,7 @@ class Whisper:
         for request in requests:
             language, confidence = request.language or "en", 1.0
             if request in heard:
-                duration = len(request.samples) / SPEECH_RATE
-                language, confidence = likeliest(heard[request], self._languages, duration)
+                language, confidence = likeliest(heard[request], self._languages, request.duration)
             tokenizer = self.tokenizer(language, request.translate)
             hints = hint_tokens(tokenizer, request.vocabulary)
             prompt = [*hints, *tokenizer.sot_sequence, tokenizer.no_timestamps]

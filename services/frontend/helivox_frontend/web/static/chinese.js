@@ -19,6 +19,8 @@ export default {
   "cleared": "已解除",
   "acknowledged": "已确认",
   "corrected": "已更正",
+  "revised": "已修订",
+  "was: {}": "原为：{}",
   "hold": "保留",
   "released": "已释放",
   "changed": "已更改",

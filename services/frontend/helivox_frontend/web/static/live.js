@@ -75,6 +75,9 @@ class Strip {
     if (entry.kind === "corrected" && old) {
       old.entry = { ...old.entry, original: old.entry.original ?? old.entry.text, text: entry.text, who: entry.who };
       old.node = undefined;
+    } else if (entry.kind === "revised" && old) {
+      old.entry = { ...old.entry, kind: "caption", text: entry.text, words: entry.words };
+      old.node = undefined;
     } else if (SHOWN.includes(entry.kind) && !this.lines.some((line) => line.entry.id === entry.id)) {
       const at = this.lines.findIndex((line) => line.entry.steady <= entry.steady); // a late one goes where it was said
       this.lines.splice(at < 0 ? this.lines.length : at, 0, { entry });

@@ -41,7 +41,7 @@ function item(entry) {
 
   if (SPEECH.includes(entry.kind)) show();
   else {
-    const words = [el("b", {}, t(entry.kind)), entry.kind === "alert" && `${entry.topic}: `, worded(entry), entry.who && el("em", {}, entry.who)];
+    const words = [el("b", {}, t(entry.kind)), entry.kind === "alert" && `${entry.topic}: `, worded(entry), entry.kind === "revised" && el("em", {}, t("was: {}", entry.original || t("not understood"))), entry.who && el("em", {}, entry.who)];
     fill(node, el("div.line", {}, where, el("span.text", {}, words)));
   }
   return node;

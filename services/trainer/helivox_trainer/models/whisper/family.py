@@ -17,10 +17,8 @@ from helivox.recognition.whisper.windows import POSITIONS_PER_SECOND, WINDOW, WI
 from helivox.registry import Adapter, Registry
 from helivox_trainer.hyperparameters import Recipe
 from helivox_trainer.models.family import AdapterLearner, EncoderDistance
+from helivox_trainer.models.perturbations import PERTURBATIONS, TRIALS, perturbed
 from helivox_trainer.models.whisper.paper_protocol import PaperRecogniser
-from helivox_trainer.models.whisper.perturbations import PERTURBATIONS, perturbed
-
-_TRIALS = 3
 
 
 class WhisperTraining:
@@ -36,9 +34,9 @@ class WhisperTraining:
     def learner(
         self, recipe: Recipe, card: Adapter, start: Path | None, seed: int
     ) -> AdapterLearner:
-        from helivox_trainer.models.whisper.learner import LoraLearner
+        from helivox_trainer.models.whisper.learner import WhisperLearner
 
-        return LoraLearner(recipe, card, self._tokenizer, start, seed)
+        return WhisperLearner(recipe, card, self._tokenizer, start, seed)
 
     def perturbed_texts(
         self, adapter: str | None, samples: Samples, language: str, random: np.random.Generator
@@ -46,7 +44,7 @@ class WhisperTraining:
         """They are one batch, decoded greedily and with no word times."""
         whisper, tokenizer = self._model(adapter), self._tokenizer(language)
         features = log_mel(levelled(samples), whisper.engine.mel_bands, whisper.window(samples))
-        ways = PERTURBATIONS * _TRIALS
+        ways = PERTURBATIONS * TRIALS
         trials = [perturbed(features, frames_in(samples), random, way) for way in ways]
         prompts = [[*tokenizer.sot_sequence, tokenizer.no_timestamps]] * len(trials)
         budgets = [guards.too_many_tokens(len(samples) / SPEECH_RATE)] * len(trials)

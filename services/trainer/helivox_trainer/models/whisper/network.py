@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from faster_whisper.tokenizer import Tokenizer
 from numpy.typing import NDArray
-from peft import LoraConfig, PeftModel, get_peft_model
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import WhisperForConditionalGeneration, WhisperModel
@@ -20,11 +18,11 @@ from helivox.recognition.checkpoints import local_first
 from helivox.recognition.whisper.language_priors import FOREIGN_PRIOR
 from helivox.recognition.whisper.model import hint_tokens
 from helivox.recognition.whisper.torch.passes import encode
-from helivox_trainer.hyperparameters import Recipe
-from helivox_trainer.models.devices import device_name, has_bfloat16
+from helivox_trainer.models.devices import device_name, has_bfloat16, in_bfloat16
+from helivox_trainer.models.lora import round_frozen_weights, scaled_distance
 
 IGNORED = -100
-_TARGETS = {
+TARGETS = {
     "query-value": r".*\.(q_proj|v_proj)",
     "encoder": r".*(encoder\.layers.*(_proj|fc\d)|decoder.*(q|v)_proj)",
 }
@@ -70,31 +68,15 @@ def foreign_tokens(tokenizer: Tokenizer, languages: Sequence[str]) -> tuple[int,
     return tuple(filter(None, map(tokenizer.tokenizer.token_to_id, others)))
 
 
-def with_lora(whisper: Any, recipe: Recipe, start: Path | None = None) -> Any:
-    """A new adapter, or the one in `start` with its own rank and modules."""
-    if recipe.gradient_checkpointing:
-        # The reentrant kind gives the encoder no gradient, since its input needs none.
-        whisper.activation_checkpointing_enable({"use_reentrant": False})
-    if start:
-        return PeftModel.from_pretrained(whisper, start, is_trainable=True)
-    sizes = {"r": recipe.rank, "lora_alpha": recipe.alpha, "lora_dropout": recipe.dropout}
-    return get_peft_model(whisper, LoraConfig(target_modules=_TARGETS[recipe.modules], **sizes))
-
-
-def load_network(model: str, recipe: Recipe, start: Path | None = None) -> Any:
+def load_network(model: str) -> Any:
     device = device_name()
     # In bfloat16, a CPU's fused attention takes half as long again as plain matrix products.
     attention = "eager" if device == "cpu" and has_bfloat16(device) else "sdpa"
     whisper = WhisperForConditionalGeneration.from_pretrained(
         local_first(model), dtype="float32", attn_implementation=attention
     )
-    if has_bfloat16(device):  # or autocast would round the frozen weights anew in every pass
-        for layer in whisper.modules():
-            if isinstance(layer, torch.nn.Linear):
-                layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
-    network = with_lora(whisper, recipe, start).to(device)
-    network.peft_config["default"].base_model_name_or_path = model
-    return network.train()
+    round_frozen_weights(whisper)
+    return whisper
 
 
 def summed_losses(network: Any, batch: Sequence[Inputs]) -> tuple[Any, Any]:
@@ -133,7 +115,7 @@ def predict(network: Any, batch: Sequence[Inputs]) -> tuple[Any, Any]:
     paired = [row for row, one in enumerate(batch) if one.clean is not None]
     inputs = padded([one.inputs for one in batch], 0)
     targets = padded([one.targets for one in batch], IGNORED)
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
+    with in_bfloat16():
         states = encode(encoder, stacked([one.features for one in batch]))
         if paired:
             with torch.no_grad(), network.disable_adapter():
@@ -162,10 +144,3 @@ class StockEncoder:
             target = encode(self._encoder, wanted[None].to(self._encoder.dtype)).float()
         states = encode(self._encoder, heard[None].to(self._encoder.dtype)).float()
         return scaled_distance(states, target)
-
-
-def scaled_distance(states: Any, wanted: Any) -> Any:
-    """Summed over the batch. Features are scaled, since a few are far larger than the rest."""
-    spread = wanted.float().std(dim=(0, 1))
-    apart = functional.smooth_l1_loss(states / spread, wanted / spread, reduction="none", beta=0.5)
-    return apart.mean(dim=(1, 2)).sum()

@@ -42,7 +42,10 @@ class Labeller:
 
     def label(self, clip: Clip) -> list[Label]:
         """Only sure speech that passes the guards, since steady inventions are consistent too."""
-        context, labels = self._context, []
+        context = self._context
+        if clip.row.language and not context.family.fits("", clip.row.language):
+            return []
+        labels = []
         given = replace(self._setting.with_dive_of(clip.condition), language=clip.row.language)
         run = Pipeline(context.local, context.candidates).transcribe(
             context.corpora.audio(clip), given, Options((clip.channel,))

@@ -1,18 +1,16 @@
 """Whisper through PyTorch, in half precision on a GPU. All adapters share one network."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from helivox.errors import BadInput
-from helivox.recognition.checkpoints import checked_model_name, local_first
+from helivox.recognition.checkpoints import checked_model_name, loading, local_first
 from helivox.recognition.lora import Lora, read_changes
 from helivox.recognition.whisper.alignment import first_positions
 from helivox.recognition.whisper.conversion import check_is_whisper
@@ -36,9 +34,11 @@ class TorchEngine:
         if threads:
             torch.set_num_threads(threads)
         device, dtype = ("cuda", "float16") if torch.cuda.is_available() else ("cpu", "float32")
-        with _loading(self.name):
+        with loading(self.name):
             whisper, self.tokenizer = _load(self.name, dtype)
             self.network = Network(whisper.to(device), beam, capacity)
+        size = whisper.get_memory_footprint() if device == "cpu" else 0
+        self.memory: Mapping[str, int] = {self.name: size}
         self.mel_bands: int = whisper.config.num_mel_bins
         self.multilingual: bool = whisper.config.vocab_size >= _MULTILINGUAL_TOKENS
         self.workers = self.network.workers
@@ -51,9 +51,9 @@ class TorchEngine:
         """It is read on the caller's thread, and takes a slot only while it is in use."""
         adapted = copy.copy(self)
         try:
-            adapted._adapter = (
-                self.network.slots.prepare(read_changes(lora.folder)) if lora else None
-            )
+            changes = read_changes(lora.folder).items() if lora else ()
+            tensors = {name: (torch.tensor(a), torch.tensor(b)) for name, (a, b) in changes}
+            adapted._adapter = self.network.slots.prepare(tensors) if lora else None
         except BadInput as error:
             raise BadInput(f"cannot load adapter {lora and lora.version}: {error}") from None
         return adapted
@@ -92,17 +92,8 @@ class TorchEngine:
 
 def fetch(model: str) -> None:
     """Into the cache, with no GPU."""
-    with _loading(name := checked_model_name(model)):
+    with loading(name := checked_model_name(model)):
         _load(name, "auto")
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, SafetensorError, torch.OutOfMemoryError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise BadInput(f"cannot load model {name}: {cause}") from error
 
 
 def _load(name: str, dtype: str) -> tuple[Any, Any]:

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND
-from helivox_trainer.models.whisper.specaugment import stripes
+from helivox_trainer.models.specaugment import FRAMES_PER_SECOND, stripes
 
 type Features = NDArray[np.float32]
 type Random = np.random.Generator
+
+TRIALS = 3
+"""How often each is tried on an utterance."""
 
 _TIME, _BANDS = (0.85, 1.15), (0.94, 1.06)
 _BELLS, _BELL_DB, _BELL_WIDTH = 3, 12, (0.04, 0.2)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from helivox.recognition.whisper.features import FRAMES_PER_SECOND
+FRAMES_PER_SECOND = 100
+"""Of every family's features."""
 
 _SHARE = 0.8
 _BAND_MASKS, _WIDEST_BANDS = 2, 0.15  # of all the bands

@@ -1,0 +1,1 @@
+"""The Parakeet TDT family: a FastConformer encoder under a token-and-duration transducer."""
