@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 # cpu, or cuda for PyTorch with NVIDIA's libraries.
 ARG VARIANT=cpu
 # The pods download nothing, so these are all that they can run or train.
-ARG MODELS=openai/whisper-small
+ARG MODELS=auto
 ENV PATH=/opt/helivox/bin:$PATH HF_HUB_CACHE=/opt/helivox/models UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
 WORKDIR /source
 COPY constraints.txt ./

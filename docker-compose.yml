@@ -21,7 +21,7 @@ x-helivox: &helivox
   stop_grace_period: 40s
   environment: &environment
     HELIVOX_HOST: 0.0.0.0
-    HELIVOX_MODEL: ${HELIVOX_MODEL:-openai/whisper-small}
+    HELIVOX_MODEL: ${HELIVOX_MODEL:-auto}
     HELIVOX_API_KEY: ${HELIVOX_API_KEY:?run make .env}
     HELIVOX_KEYS: prometheus:monitor:${MONITOR_KEY:?run make .env},${HELIVOX_KEYS:-}
     HELIVOX_REDIS_URL: redis://:${REDIS_PASSWORD:?run make .env}@redis:6379
@@ -63,7 +63,7 @@ services:
     build:
       context: .
       args:
-        MODELS: ${HELIVOX_MODEL:-openai/whisper-small}
+        MODELS: ${HELIVOX_MODEL:-auto}
     command: [serve, frontend]
     environment:
       <<: *environment
@@ -103,7 +103,7 @@ services:
       context: .
       args:
         VARIANT: cuda
-        MODELS: ${HELIVOX_MODEL:-openai/whisper-small}
+        MODELS: ${HELIVOX_MODEL:-auto}
     networks:
       default:
         aliases: [asr]

@@ -19,7 +19,7 @@ from packaging.pylock import PackageWheel, Pylock
 from uv import find_uv_bin
 
 from helivox.recognition.checkpoints import DEFAULT_MODEL, is_hub_name, model_name
-from helivox.recognition.whisper.torch.engine import fetch
+from helivox.recognition.preparation import fetch, named
 from helivox_cli.programs import REDIS, Program, solve
 
 ROOT = Path(__file__).parents[2]
@@ -78,7 +78,7 @@ def _download(url: str, file: Path, sha256: str) -> None:
 
 
 def add_models(folder: Path, models: list[str]) -> None:
-    for model in map(model_name, models):
+    for model in dict.fromkeys(one for given in models for one in named(given)):
         if not is_hub_name(model):
             sys.exit(f"{model} is no name on Hugging Face; copy a folder aboard as it is")
         fetch(model)

@@ -9,8 +9,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# It must be in the image. Only whisper-tiny, base and small come with a starter adapter.
-model: openai/whisper-small
+# It must be in the image. With auto, the language chooses among the default's three.
+model: auto
 # More HELIVOX_* variables, for every service.
 settings: {}
 # How long the calls under way may take after a pod is told to stop.
