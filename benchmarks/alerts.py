@@ -85,10 +85,11 @@ def harsh_dive(random: np.random.Generator, clip: Samples, depth: int) -> tuple[
     return dive.samples, dive.rate
 
 
-def listen(corpus: Path, piper: str, recogniser: Recogniser) -> dict:
+def listen(corpus: Path, piper: str, recogniser: Recogniser, quick: bool) -> dict:
     calls = [clip for clip in spoken(piper, [text for _, text in EMERGENCIES]) for _ in DEPTHS_M]
     rows = sorted(read_manifest(corpus / "train" / "en.csv"), key=lambda row: row.speaker)
     rows = [row for row in rows if row.text != "help"]  # AN4's command, which is a call
+    rows = [] if quick else rows
     speakers = [list(own) for _, own in itertools.groupby(rows, lambda row: row.speaker)]
     harsh = partial(harsh_dive, np.random.default_rng(8))
 
@@ -125,11 +126,14 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("piper", help="the path of the piper command")
     parser.add_argument("texts", type=Path, help="keeps what was heard, and is reused if it exists")
+    parser.add_argument("--quick", action="store_true", help="without the ordinary speech")
     parser.set_defaults(model=DEFAULT_MODEL)
     args = parser.parse_args()
     if not args.texts.exists():
         with LocalRecogniser.load(args.model) as recogniser:
-            args.texts.write_text(json.dumps(listen(args.corpus, args.piper, recogniser)))
+            args.texts.write_text(
+                json.dumps(listen(args.corpus, args.piper, recogniser, args.quick))
+            )
     texts = json.loads(args.texts.read_text())
 
     caught: Counter[str] = Counter()

@@ -28,7 +28,7 @@ from helivox.live_client import LiveClient
 from helivox.manifest import Row
 from helivox.pipeline.channel import ChannelPipeline, longest_utterance
 from helivox.pipeline.events import Utterance
-from helivox.recognition.checkpoints import DEFAULT_MODEL
+from helivox.recognition.checkpoints import DEFAULT_MODEL, SMALL
 from helivox.scoring.error_rates import score
 from helivox.transcript import Segment
 from helivox_trainer.data.corpora import speech_in
@@ -194,7 +194,7 @@ def main() -> None:
                     stop.set()
                 print(f"The bulk job got through {done.result():.0f} s of audio.")
         if "paper" in args.parts:
-            queued, alone = paper_path(args.model, files)
+            queued, alone = paper_path(SMALL if args.model == DEFAULT_MODEL else args.model, files)
             print_delays("faster-whisper", queued)
             print_delays("if no call had to wait", alone)
 
