@@ -303,6 +303,7 @@ def test_a_double_click_acknowledges_one_alert_only(visit, vessel, up):
 
 def test_speech_with_audio_missing_is_marked(visit, vessel, up):
     page, channel = visit(), vessel.channels()[0].channel.name
+    expect(strip(page, channel)).to_be_visible()  # or the restart would cut the login off
     with interrupting(up) as records:
         records.logbook.add(Kind.CAPTION, "do open it", channel=channel, duration=2, lost_s=0.8)
     mark = page.locator(".captions .text", has_text="do open it").get_by_text("audio missing")
@@ -311,6 +312,7 @@ def test_speech_with_audio_missing_is_marked(visit, vessel, up):
 
 def test_a_revision_replaces_its_caption_and_the_log_shows_the_first_text(visit, vessel, up):
     page, channel = visit(), vessel.channels()[0].channel.name
+    expect(strip(page, channel)).to_be_visible()  # or the restart would cut the login off
     with interrupting(up) as records:
         first = records.logbook.add(Kind.CAPTION, "打开发门", channel=channel, duration=2)
     expect(page.locator(".captions .text", has_text="打开发门")).to_be_visible()
